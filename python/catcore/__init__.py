@@ -1,0 +1,1 @@
+"""Protein phylogenies free of long-branch attraction."""

@@ -1,0 +1,16 @@
+//! `catcore._core`: NumPy arrays in and out of the core, with the GIL released.
+
+// PyO3 hands over its arguments by value.
+#![allow(clippy::needless_pass_by_value)]
+
+mod convert;
+mod runtime;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    runtime::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,11 @@
+//! Protein likelihoods, tree search and the CAT sampler.
+//!
+//! Nothing here knows Python, opens a file or prints. Parallel work runs on the caller's Rayon
+//! pool, and no result depends on its size.
+
+pub mod alignment;
+pub mod error;
+pub mod random;
+pub mod rates;
+pub mod simd;
+pub mod tree;

@@ -1,0 +1,54 @@
+//! Which instruction set the kernels use, and the vector functions that the SIMD crate lacks.
+
+use crate::error::{Error, Result};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, f32x16, i32x16};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+static LEVELS: LazyLock<Vec<(&'static str, Level)>> = LazyLock::new(|| {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let levels = [
+        best.as_avx512().map(|simd| ("avx512", Level::Avx512(simd))),
+        best.as_avx2().map(|simd| ("avx2", Level::Avx2(simd))),
+        Some(("baseline", Level::baseline())),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let levels = [Some(("baseline", best))];
+    levels.into_iter().flatten().collect()
+});
+static CHOSEN: AtomicUsize = AtomicUsize::new(0);
+
+/// The level to give `dispatch!`: the best that this CPU has, unless `set_level` chose another.
+pub fn level() -> Level {
+    LEVELS[CHOSEN.load(Ordering::Relaxed)].1
+}
+
+/// The levels that this CPU has, best first. On Arm the baseline is NEON.
+pub fn levels() -> &'static [(&'static str, Level)] {
+    &LEVELS
+}
+
+/// Chooses the level for the whole process, so that tests reach every kernel.
+pub fn set_level(name: &str) -> Result<()> {
+    let index = LEVELS.iter().position(|(known, _)| *known == name);
+    let index = index.ok_or_else(|| Error::Input(format!("this CPU has no SIMD level {name}")))?;
+    CHOSEN.store(index, Ordering::Relaxed);
+    Ok(())
+}
+
+/// e^x to a relative error of 3e-7 for x up to 88. Below -87 it stays at e^-87.
+#[inline(always)]
+pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    const LN2_HIGH: f32 = 355.0 / 512.0;
+    const LN2_LOW: f32 = (std::f64::consts::LN_2 - LN2_HIGH as f64) as f32;
+    let x = x.max(-87.0);
+    let twos = (x * std::f32::consts::LOG2_E).round_ties_even();
+    let rest = twos.mul_add(-LN2_LOW, twos.mul_add(-LN2_HIGH, x));
+    let mut series = rest.mul_add(1.0 / 720.0, 1.0 / 120.0);
+    for coefficient in [1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = series.mul_add(rest, coefficient);
+    }
+    series * ((twos.to_int::<i32x16<S>>() + 127) << 23).bitcast::<f32x16<S>>()
+}
