@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class NumericalError(ArithmeticError):
     """A computation gave a value that is not finite, so no result is reported."""
+
+
+class Stopped(Exception):
+    """The wall time ran out or SIGTERM came. The work is saved, and the same call resumes it."""

@@ -1,0 +1,1 @@
+"""Alignments, trees, profiles and models."""

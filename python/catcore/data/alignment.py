@@ -1,0 +1,141 @@
+"""A protein alignment, as one byte for each residue."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from catcore.data.alphabet import (
+    ALLOWED_STATES,
+    CODE_TABLE,
+    INVALID,
+    LETTERS,
+    STATES,
+    UNKNOWN,
+    floor_and_normalise,
+)
+from catcore.data.names import find_names, listed, repeated
+from catcore.data.provenance import Source, digest
+from catcore.errors import InputError
+
+MIN_TAXA = 3
+MAX_TAXA = 100_000
+MAX_SITES = 50_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Alignment:
+    """`codes` has a row for each taxon. `catcore.data.alphabet.LETTERS` decodes it."""
+
+    names: tuple[str, ...]
+    codes: NDArray[np.uint8]
+    source: Source | None = None
+    #: Whole FASTA header lines, where the names are only their first words.
+    headers: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "names", tuple(self.names))
+        codes = np.asarray(self.codes)
+        if codes.ndim != 2 or len(codes) != len(self.names) or codes.dtype.kind not in "iu":
+            raise InputError("an alignment needs one row of integer codes for each name")
+        check_size(*codes.shape)
+        if codes.min() < 0 or codes.max() > UNKNOWN:
+            raise InputError(f"residue codes must be from 0 to {UNKNOWN}")
+        if twice := repeated(self.names):
+            raise InputError(f"repeated taxon names: {listed(twice)}")
+        if not all(isinstance(name, str) and name for name in self.names):
+            raise InputError("each taxon needs a name, as text")
+        object.__setattr__(self, "codes", np.ascontiguousarray(codes, dtype=np.uint8))
+
+    @classmethod
+    def from_sequences(cls, sequences: Mapping[str, str]) -> "Alignment":
+        """Builds an alignment from `{name: sequence}`."""
+        rows = [encode(name, str(sequence)) for name, sequence in sequences.items()]
+        if len(set(map(len, rows))) > 1:
+            raise InputError("the sequences differ in length, so they are not aligned")
+        return cls(tuple(sequences), np.array(rows, dtype=np.uint8, ndmin=2)[: len(rows)])
+
+    @property
+    def taxa(self) -> int:
+        return len(self.names)
+
+    @property
+    def sites(self) -> int:
+        return int(self.codes.shape[1])
+
+    def sequences(self) -> dict[str, str]:
+        """`{name: sequence}`, with `-` for every gap or unknown residue."""
+        letters = LETTERS.encode().ljust(256)
+        return {
+            name: row.tobytes().translate(letters).decode()
+            for name, row in zip(self.names, self.codes, strict=True)
+        }
+
+    def code_counts(self) -> NDArray[np.int64]:
+        """How often each code occurs."""
+        # Row by row, because bincount widens its input to eight bytes a cell.
+        counts = np.zeros(len(LETTERS), dtype=np.int64)
+        for row in self.codes:
+            counts += np.bincount(row, minlength=len(LETTERS))
+        return counts
+
+    def empirical_frequencies(self) -> NDArray[np.float64]:
+        """The frequencies of +F. As in IQ-TREE, eight EM steps share out the unknown cells."""
+        counts = self.code_counts()
+        frequencies = np.full(STATES, 1 / STATES)
+        for _ in range(8):
+            shares = ALLOWED_STATES * frequencies
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+            frequencies = (counts[:, None] * shares).sum(axis=0) / counts.sum()
+        return floor_and_normalise(frequencies)
+
+    def named_like(self, names: Sequence[str]) -> "Alignment":
+        """Takes whole FASTA headers as names if `names`, from a tree, spells them out."""
+        if not self.headers or None not in find_names(names, self.names):
+            return self
+        if None in find_names(names, self.headers):
+            return self
+        return replace(self, names=self.headers, headers=())
+
+    def digest(self) -> str:
+        return digest(self.names, self.codes)
+
+    def __repr__(self) -> str:
+        return f"Alignment({self.taxa} taxa, {self.sites} sites)"
+
+
+def check_size(taxa: int, sites: int) -> None:
+    if taxa < MIN_TAXA:
+        raise InputError(f"too few taxa: {taxa}, where a tree needs at least {MIN_TAXA}")
+    if sites == 0:
+        raise InputError("the alignment has no sites")
+    if taxa > MAX_TAXA or sites > MAX_SITES:
+        raise InputError(
+            f"{taxa:,} taxa and {sites:,} sites are past the limit of "
+            f"{MAX_TAXA:,} taxa and {MAX_SITES:,} sites"
+        )
+
+
+class ResidueError(InputError):
+    """A character is no residue. `site` counts from 0."""
+
+    site = 0
+
+
+def encode(name: str, sequence: str) -> NDArray[np.uint8]:
+    """The codes of one taxon's sequence."""
+    if sequence.isascii():
+        codes = sequence.encode().translate(CODE_TABLE)
+        if INVALID not in codes:
+            return np.frombuffer(codes, dtype=np.uint8)
+    site = min(
+        sequence.index(letter)
+        for letter in set(sequence)
+        if not letter.isascii() or CODE_TABLE[ord(letter)] == INVALID
+    )
+    error = ResidueError(
+        f"taxon {name!r} has {sequence[site]!r} at site {site + 1}, which is not an amino acid"
+    )
+    error.site = site
+    raise error

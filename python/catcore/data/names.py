@@ -1,0 +1,33 @@
+"""Taxon names: opaque text, matched between files and listed in messages."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+
+def listed(names: Iterable[str], limit: int = 8) -> str:
+    """Names for a message of one line."""
+    quoted = [repr(name) for name in names]
+    more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + more or "none"
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def find_names(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
+    """The index in `names` of each wanted name.
+
+    Where no name is the same, one may differ in spaces against underscores, which Newick and
+    NEXUS hold equal, and in how its accents are composed.
+    """
+    exact = {name: index for index, name in enumerate(names)}
+    loose: dict[str, int | None] = {}
+    for index, key in enumerate(map(_loose, names)):
+        loose[key] = None if key in loose else index
+    return [exact[name] if name in exact else loose.get(_loose(name)) for name in wanted]
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace(" ", "_")

@@ -1,0 +1,84 @@
+"""What every format's reader gives, and the checks that they all share."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from catcore.data.alignment import Alignment, ResidueError, check_size, encode
+from catcore.data.provenance import Source
+from catcore.errors import InputError
+
+
+@dataclass(slots=True)
+class Row:
+    """One taxon's sequence, in pieces that each remember their line."""
+
+    name: str
+    line: int
+    #: A FASTA header, where it has more than the name.
+    header: str = ""
+    pieces: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    length: int = 0
+
+    def add(self, line: int, text: str) -> "Row":
+        """Appends the residues of `text`, which starts on `line` and may go on over others."""
+        self.pieces.append(text)
+        self.lines.append(line)
+        self.length += len(squeezed(text))
+        return self
+
+    def sequence(self) -> str:
+        return squeezed("".join(self.pieces))
+
+    def line_of(self, site: int) -> int:
+        for first, piece in zip(self.lines, self.pieces, strict=True):
+            for line, text in enumerate(piece.split("\n"), first):
+                site -= len(squeezed(text))
+                if site < 0:
+                    return line
+        return self.line
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def check_lengths(rows: Sequence[Row], declared: int | None = None) -> None:
+    """Refuses a row of another length than the declared one, or else the commonest."""
+    sites = Counter(row.length for row in rows).most_common(1)[0][0] if rows else 0
+    for row in rows:
+        if row.length != (sites if declared is None else declared):
+            others = (
+                f"others have {sites:,}" if declared is None else f"the header says {declared:,}"
+            )
+            raise InputError(
+                f"line {row.line}: taxon {row.name!r} has {row.length:,} sites, but {others}; "
+                "aligned sequences have one length"
+            )
+
+
+def assemble(rows: Sequence[Row], source: Source | None) -> Alignment:
+    first_lines: dict[str, int] = {}
+    for row in rows:
+        if not row.name:
+            raise InputError(f"line {row.line}: a sequence has no name")
+        if row.name in first_lines:
+            raise InputError(
+                f"line {row.line}: the name {row.name!r} is repeated from line "
+                f"{first_lines[row.name]}"
+            )
+        first_lines[row.name] = row.line
+    check_size(len(rows), max((row.length for row in rows), default=0))
+    encoded = []
+    for row in rows:
+        try:
+            encoded.append(encode(row.name, row.sequence()))
+        except ResidueError as error:
+            raise InputError(f"line {row.line_of(error.site)}: {error}") from None
+    check_lengths(rows)
+    names = tuple(first_lines)
+    headers = tuple(row.header or row.name for row in rows)
+    return Alignment(names, np.stack(encoded), source, () if headers == names else headers)

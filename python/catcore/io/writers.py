@@ -1,0 +1,119 @@
+"""The text of each output file, in pieces, so that a large file is never whole in memory."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from catcore.data.alignment import Alignment
+from catcore.data.alphabet import STATES
+from catcore.data.profiles import Profiles
+from catcore.data.tree import Tree
+
+NOT_CONVERGED = "not converged"
+
+_ROWS_PER_PIECE = 4096
+#: A spreadsheet runs a cell that starts with one of these. The apostrophe is the escape itself.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def convergence_note(converged: bool | None) -> str:
+    """The note for outputs that rest on the chains. None means that there is no verdict."""
+    return NOT_CONVERGED if converged is False else ""
+
+
+def format_trees(trees: Iterable[Tree], note: str = "") -> Iterator[str]:
+    """Newick, a tree on each line."""
+    return (tree.newick(note) + "\n" for tree in trees)
+
+
+def format_fasta(alignment: Alignment) -> Iterator[str]:
+    return (f">{name}\n{sequence}\n" for name, sequence in alignment.sequences().items())
+
+
+def format_sitefreq(profiles: Profiles) -> Iterator[str]:
+    """IQ-TREE's .sitefreq, with eight decimals and every value strictly between 0 and 1."""
+    # Looking up four digits at a time is many times faster than formatting each number.
+    digits = np.char.zfill(np.arange(10_000).astype("S4"), 4)
+    for start in range(0, profiles.sites, _ROWS_PER_PIECE):
+        values = profiles.values[start : start + _ROWS_PER_PIECE]
+        units = np.rint(values * 1e8).astype(np.int32).clip(1, 10**8 - 1)
+        cells = np.empty(values.shape, dtype=[("start", "S3"), ("high", "S4"), ("low", "S4")])
+        cells["start"], cells["high"], cells["low"] = (
+            b" 0.",
+            digits[units // 10_000],
+            digits[units % 10_000],
+        )
+        rows = cells.view(f"S{STATES * cells.itemsize}").ravel().tolist()
+        yield b"".join([b"%d%b\n" % row for row in enumerate(rows, start + 1)]).decode()
+
+
+def format_paml(
+    exchangeabilities: NDArray[np.float64],
+    frequencies: NDArray[np.float64] | None = None,
+    note: str = "",
+) -> Iterator[str]:
+    """PAML's lower triangle, the frequencies (equal by default), then the note."""
+    for row in range(1, STATES):
+        yield " ".join(map(repr, exchangeabilities[row, :row].tolist())) + "\n"
+    last = [1 / STATES] * STATES if frequencies is None else frequencies.tolist()
+    yield "\n" + " ".join(map(repr, last)) + "\n"
+    if note:
+        yield f"\n{note}\n"
+
+
+def format_sitelh(site_log_likelihoods: ArrayLike) -> Iterator[str]:
+    """The layout of IQ-TREE's `-wsl`, which CONSEL reads, for one tree or a row for each."""
+    rows = np.atleast_2d(site_log_likelihoods)
+    yield f"{len(rows)} {rows.shape[1]}\n"
+    for index, row in enumerate(rows, 1):
+        yield "Site_Lh" if len(rows) == 1 else f"Tree{index}"
+        for start in range(0, len(row), _ROWS_PER_PIECE):
+            values = row[start : start + _ROWS_PER_PIECE].tolist()
+            yield " %.10f" * len(values) % tuple(values)
+        yield "\n"
+
+
+def format_table(columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> Iterator[str]:
+    """Tab-separated columns under a header, with ten significant digits.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe before it.
+    """
+    yield _rows([map(_cell, columns)])
+    for start in range(0, max(map(len, columns.values())), _ROWS_PER_PIECE):
+        piece = [_cells(column[start : start + _ROWS_PER_PIECE]) for column in columns.values()]
+        yield _rows(zip(*piece, strict=True))
+
+
+def format_json(value: Any) -> str:
+    """Strict JSON. NumPy values become plain ones, and what is not finite becomes null."""
+    text = json.dumps(value, default=lambda array: array.tolist())
+    plain = json.loads(text, parse_constant=lambda _: None)
+    return json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
+
+
+def _rows(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[Any]:
+    if not isinstance(column, np.ndarray):
+        return map(_cell, column)
+    if column.dtype.kind == "f":
+        return ("%.10g " * len(column) % tuple(column.tolist())).split()
+    values: list[Any] = column.tolist()
+    return values if column.dtype.kind in "iu" else map(_cell, values)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return "'" + value if value.startswith(_FORMULA_STARTS) else value
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    return f"{value:.10g}" if isinstance(value, float | np.floating) else value

@@ -1,0 +1,63 @@
+"""The cores and the memory that this process may use."""
+
+import os
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+from catcore import _core
+from catcore.errors import InputError
+
+MAX_THREADS = 1024
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def resolve_threads(threads: int | None) -> int:
+    """By default, the cores that the affinity mask, the cgroup and Slurm all allow."""
+    if threads is None:
+        cores = _core.available_threads()
+        slurm = _number("SLURM_CPUS_PER_TASK") or _number("SLURM_CPUS_ON_NODE")
+        return min(cores, slurm or cores)
+    if not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, not {threads}")
+    return threads
+
+
+def require_memory(needed: float, job: str) -> None:
+    """Refuses a `job`, such as "the tree search", that needs more bytes than there are."""
+    if needed > (limit := memory_limit()):
+        raise InputError(
+            f"{job} needs about {needed / 1e9:.3g} GB of memory, and {limit / 1e9:.3g} GB is "
+            "available to this process"
+        )
+
+
+def memory_limit() -> int:
+    """Bytes: the least of the machine's memory and the cgroup, Slurm and `ulimit -v` limits."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()]
+    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    limits.append(_number("SLURM_MEM_PER_NODE") * 2**20)
+    limits.append(_number("SLURM_MEM_PER_CPU") * _number("SLURM_CPUS_ON_NODE") * 2**20)
+    return min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    if not _OWN_CGROUPS.exists():
+        return
+    for line in _OWN_CGROUPS.read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
+        if name is None:
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            try:
+                yield int((_CGROUP_ROOT / controller / folder / name).read_text())
+            except (OSError, ValueError):
+                continue  # This level sets no limit.
+
+
+def _number(variable: str) -> int:
+    value = os.environ.get(variable, "")
+    return int(value) if value.isdecimal() else 0
