@@ -14,4 +14,8 @@ def gamma_rates(shape: float, categories: int) -> NDArray[np.float64]: ...
 
 # Text
 
+def parse_rows(
+    text: str, first_line: int, columns: int
+) -> tuple[NDArray[np.float64], list[int]]: ...
+
 # The CAT sampler

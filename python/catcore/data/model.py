@@ -1,5 +1,6 @@
 """Substitution models, named as in IQ-TREE."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -122,11 +123,13 @@ def _matrix(name: str) -> Model | None:
         if key == known.lower():
             matrix = read_matrix(Path(__file__).with_name("matrices") / f"{known}.paml")
             return Model(known, matrix.exchangeabilities, matrix.frequencies)
-    path = Path(name).expanduser()
-    if not name or not path.exists():
+    # Unlike pathlib's, these take any text without raising.
+    if not os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111
         return None
-    matrix = read_matrix(path)
-    return Model(path.name, matrix.exchangeabilities, matrix.frequencies, source=matrix.source)
+    matrix = read_matrix(name)
+    return Model(
+        Path(name).name, matrix.exchangeabilities, matrix.frequencies, source=matrix.source
+    )
 
 
 def _term(model: str, term: str) -> dict[str, Any]:

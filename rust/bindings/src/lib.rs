@@ -5,6 +5,7 @@
 
 mod convert;
 mod runtime;
+mod text;
 
 use pyo3::prelude::*;
 
@@ -12,5 +13,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     runtime::register(module)?;
+    text::register(module)?;
     Ok(())
 }

@@ -103,8 +103,10 @@ def _interleaved(lines: _Lines, taxa: int, _sites: int, split: _Splitter) -> lis
     rows = [_start_row(number, line, split) for number, line in lines[:taxa]]
     second_block = zip(rows, lines[taxa:], strict=False)
     names_repeat = all(split(line)[0] == row.name for row, (_, line) in second_block)
-    for index, (number, line) in enumerate(lines[taxa:]):
-        rows[index % taxa].add(number, split(line)[1] if names_repeat else line)
+    for index, row in enumerate(rows):
+        own = lines[taxa + index :: taxa]
+        texts = [split(line)[1] if names_repeat else line for _, line in own]
+        row.extend([number for number, _ in own], texts)
     return rows
 
 
@@ -112,7 +114,8 @@ def _sequential(lines: _Lines, _taxa: int, sites: int, split: _Splitter) -> list
     rows: list[Row] = []
     for number, line in lines:
         if rows and rows[-1].length < sites:
-            rows[-1].add(number, line)
+            if rows[-1].add(number, line).length > sites:
+                break
         else:
             rows.append(_start_row(number, line, split))
     return rows

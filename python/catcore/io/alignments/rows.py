@@ -10,6 +10,8 @@ from catcore.data.alignment import Alignment, ResidueError, check_size, encode
 from catcore.data.provenance import Source
 from catcore.errors import InputError
 
+_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+
 
 @dataclass(slots=True)
 class Row:
@@ -30,6 +32,11 @@ class Row:
         self.length += len(squeezed(text))
         return self
 
+    def extend(self, lines: list[int], texts: list[str]) -> None:
+        self.pieces += texts
+        self.lines += lines
+        self.length += len(squeezed("".join(texts)))
+
     def sequence(self) -> str:
         return squeezed("".join(self.pieces))
 
@@ -43,6 +50,8 @@ class Row:
 
 
 def squeezed(text: str) -> str:
+    if len(text) > 1000 and text.isascii():
+        return text.encode().translate(None, _SPACES).decode()  # Much faster on a long row.
     return "".join(text.split())
 
 
