@@ -150,7 +150,7 @@ class Tree:
         return not {wanted, wanted ^ (1 << self.tips) - 1}.isdisjoint(self.clades())
 
     def newick(self, note: str = "") -> str:
-        """The tree as one line of Newick, with `note` as a comment."""
+        """The tree as one line of Newick, with `note` as an NHX comment, the one kind ETE reads."""
         children, lengths = self.children(), [*self.lengths.tolist(), math.nan]
         parts: list[str] = []
         pending: list[int | str] = [self.root]
@@ -167,7 +167,7 @@ class Tree:
             for child in reversed(children[node]):
                 pending += [child, ","]
             pending[-1] = "("
-        return "".join(parts) + (f"[{note}];" if note else ";")
+        return "".join(parts) + (f"[&&NHX:note={note}];" if note else ";")
 
     def digest(self) -> str:
         tree = self.unrooted()
