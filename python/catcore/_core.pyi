@@ -1,3 +1,6 @@
+from collections.abc import Callable, Sequence
+from typing import Self, TypedDict, final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +14,51 @@ def available_threads() -> int: ...
 def gamma_rates(shape: float, categories: int) -> NDArray[np.float64]: ...
 
 # Maximum likelihood
+
+@final
+class Likelihood:
+    def __new__(
+        cls,
+        codes: NDArray[np.uint8],
+        exchangeabilities: NDArray[np.float64],
+        profiles: NDArray[np.float64],
+        categories: int,
+        threads: int,
+    ) -> Self: ...
+    def site_log_likelihoods(
+        self, parents: NDArray[np.int64], lengths: NDArray[np.float64], shape: float
+    ) -> NDArray[np.float64]: ...
+    def gradient(
+        self, parents: NDArray[np.int64], lengths: NDArray[np.float64], shape: float
+    ) -> tuple[float, NDArray[np.float64], float]: ...
+
+_TreeArrays = tuple[NDArray[np.int64], NDArray[np.float64]]
+
+class _Outcome(TypedDict):
+    parents: NDArray[np.int64]
+    lengths: NDArray[np.float64]
+    shape: float
+    support: NDArray[np.float64]
+    replicate_parents: list[NDArray[np.int64]]
+    replicates: list[int]
+
+@final
+class Inference:
+    def __new__(
+        cls,
+        likelihood: Likelihood,
+        shape: float | None,
+        topology: _TreeArrays | None,
+        guide: _TreeArrays | None,
+        constraint: tuple[_TreeArrays, Sequence[int]] | None,
+        replicates: int,
+        seed: int,
+    ) -> Self: ...
+    def advance(self, give_up: Callable[[], bool]) -> bool: ...
+    def progress(self) -> tuple[str, int, float | None, float | None]: ...
+    def save(self) -> bytes: ...
+    def restore(self, saved: bytes) -> None: ...
+    def outcome(self) -> _Outcome: ...
 
 # Text
 

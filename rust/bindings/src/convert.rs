@@ -14,6 +14,7 @@ pub fn raise(error: Error) -> PyErr {
     match error {
         Error::Input(message) => InputError::new_err(message),
         Error::NotFinite(_) => NumericalError::new_err(error.to_string()),
+        Error::Interrupted => pyo3::exceptions::PyKeyboardInterrupt::new_err(()),
     }
 }
 

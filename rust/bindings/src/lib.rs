@@ -4,6 +4,8 @@
 #![allow(clippy::needless_pass_by_value)]
 
 mod convert;
+mod inference;
+mod likelihood;
 mod runtime;
 mod text;
 
@@ -14,5 +16,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     runtime::register(module)?;
     text::register(module)?;
+    module.add_class::<likelihood::Likelihood>()?;
+    module.add_class::<inference::Inference>()?;
     Ok(())
 }

@@ -20,7 +20,7 @@ pub fn in_pool<T: Send>(
 
 /// Pools are kept between calls. A forked child has none of its parent's threads, so the key
 /// includes the process.
-fn pool(threads: usize) -> PyResult<Arc<ThreadPool>> {
+pub fn pool(threads: usize) -> PyResult<Arc<ThreadPool>> {
     type Key = (u32, usize);
     static POOLS: Mutex<Vec<(Key, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
     let key = (std::process::id(), threads);

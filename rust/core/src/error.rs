@@ -6,6 +6,8 @@ pub enum Error {
     Input(String),
     #[error("{0} is not finite")]
     NotFinite(&'static str),
+    #[error("interrupted")]
+    Interrupted,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

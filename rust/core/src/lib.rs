@@ -5,7 +5,11 @@
 
 pub mod alignment;
 pub mod error;
+pub mod fit;
+pub mod likelihood;
 pub mod random;
 pub mod rates;
+pub mod search;
 pub mod simd;
+pub mod topology;
 pub mod tree;

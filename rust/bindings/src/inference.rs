@@ -1,0 +1,141 @@
+//! The tree search, which Python advances a little at a time.
+
+use crate::convert::{self, raise};
+use crate::likelihood::Likelihood;
+use crate::runtime::pool;
+use catcore::error::Error;
+use catcore::search::{self, Constraint, Settings};
+use catcore::tree::Tree;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+/// How long `advance` goes on taking steps, and how often it asks whether to give one up.
+const SLICE: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(100);
+
+type TreeArrays<'py> = (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, f64>);
+type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[derive(IntoPyObject)]
+struct Outcome<'py> {
+    parents: Array<'py, i64>,
+    lengths: Array<'py, f64>,
+    shape: f64,
+    support: Array<'py, f64>,
+    replicate_parents: Vec<Array<'py, i64>>,
+    replicates: Vec<usize>,
+}
+
+#[pyclass(module = "catcore._core")]
+pub struct Inference {
+    likelihood: Py<Likelihood>,
+    inner: search::Inference,
+}
+
+#[pymethods]
+impl Inference {
+    /// A constraint comes with the alignment's row of each of its tips.
+    #[new]
+    fn new(
+        likelihood: Py<Likelihood>,
+        shape: Option<f64>,
+        topology: Option<TreeArrays>,
+        guide: Option<TreeArrays>,
+        constraint: Option<(TreeArrays, Vec<usize>)>,
+        replicates: usize,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let taxa = likelihood.get().inner.taxa();
+        let tree = |tips, (parents, lengths): TreeArrays| convert::tree(tips, &parents, &lengths);
+        let constraint = match constraint {
+            Some((arrays, rows)) => Constraint::new(&tree(rows.len(), arrays)?, &rows, taxa),
+            None => Ok(Constraint::default()),
+        };
+        let settings = Settings {
+            shape,
+            topology: topology.map(|arrays| tree(taxa, arrays)).transpose()?,
+            guide: guide.map(|arrays| tree(taxa, arrays)).transpose()?,
+            constraint: constraint.map_err(raise)?,
+            replicates,
+            seed,
+        };
+        let inner = search::Inference::new(&likelihood.get().inner, settings).map_err(raise)?;
+        Ok(Self { likelihood, inner })
+    }
+
+    /// Takes steps for a moment, and says whether all is done. A long step is given up, and leaves
+    /// no trace, if `give_up()` becomes true or a signal's handler raises.
+    fn advance(&mut self, py: Python<'_>, give_up: Py<PyAny>) -> PyResult<bool> {
+        let (Likelihood { inner: likelihood, threads }, inference) =
+            (self.likelihood.get(), &mut self.inner);
+        let mut steps = || {
+            let started = Instant::now();
+            loop {
+                inference.step(likelihood)?;
+                if inference.is_finished() || started.elapsed() > SLICE {
+                    return Ok(inference.is_finished());
+                }
+            }
+        };
+        let pool = pool(*threads)?;
+        let mut answer = Ok(false);
+        let outcome = py.detach(|| {
+            pool.in_place_scope(|scope| {
+                let (sender, receiver) = channel();
+                scope.spawn(move |_| sender.send(steps()).expect("the caller waits"));
+                loop {
+                    match receiver.recv_timeout(POLL) {
+                        Ok(outcome) => return outcome,
+                        // The step has panicked, which the scope passes on.
+                        Err(RecvTimeoutError::Disconnected) => return Ok(false),
+                        Err(RecvTimeoutError::Timeout) if matches!(answer, Ok(false)) => {
+                            answer = Python::attach(|py| {
+                                py.check_signals()?;
+                                give_up.call0(py)?.is_truthy(py)
+                            });
+                            let gives_up = !matches!(answer, Ok(false));
+                            likelihood.interrupted.store(gives_up, Ordering::Relaxed);
+                        }
+                        Err(RecvTimeoutError::Timeout) => {}
+                    }
+                }
+            })
+        });
+        likelihood.interrupted.store(false, Ordering::Relaxed);
+        answer?;
+        if outcome == Err(Error::Interrupted) { Ok(false) } else { outcome.map_err(raise) }
+    }
+
+    /// The stage, its count of rounds, the best log-likelihood and the share that is done.
+    fn progress(&self) -> (&'static str, usize, Option<f64>, Option<f64>) {
+        let progress = self.inner.progress(&self.likelihood.get().inner);
+        (progress.stage, progress.count, progress.log_likelihood, progress.fraction)
+    }
+
+    fn save(&self) -> Vec<u8> {
+        self.inner.save()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> PyResult<()> {
+        self.inner.restore(saved).map_err(raise)
+    }
+
+    fn outcome<'py>(&self, py: Python<'py>) -> PyResult<Outcome<'py>> {
+        let outcome = py.detach(|| self.inner.outcome());
+        let outcome =
+            outcome.ok_or_else(|| raise(Error::Input("the search is not over".into())))?;
+        let parents =
+            |tree: &Tree| PyArray1::from_iter(py, tree.parents().iter().map(|&at| at as i64));
+        Ok(Outcome {
+            parents: parents(&outcome.tree),
+            lengths: outcome.tree.lengths.into_pyarray(py),
+            shape: outcome.shape,
+            support: outcome.support.into_pyarray(py),
+            replicate_parents: outcome.replicate_trees.iter().map(parents).collect(),
+            replicates: outcome.replicates,
+        })
+    }
+}

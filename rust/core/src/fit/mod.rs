@@ -1,0 +1,96 @@
+//! Maximum-likelihood branch lengths and gamma shape on a fixed topology.
+
+pub mod ascent;
+mod curvature;
+
+use crate::error::Result;
+use crate::likelihood::{Likelihood, Real};
+use crate::topology::Topology;
+use ascent::Ascent;
+use serde::{Deserialize, Serialize};
+
+/// The gain that a reported fit may leave.
+pub const FINAL_TOLERANCE: f64 = 1e-3;
+const MOST_STEPS: usize = 500;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fit {
+    pub tree: Topology,
+    pub shape: f64,
+    pub log_likelihood: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Fitter<'a> {
+    pub likelihood: &'a Likelihood,
+    pub free_shape: bool,
+    /// The branches that stay as they are, such as those that only resolve a multifurcation.
+    pub held: &'a [usize],
+}
+
+/// How far rounding in `T` can move a difference of two log-likelihoods of about this size.
+pub fn noise<T>(log_likelihood: f64) -> f64 {
+    log_likelihood.abs() * if size_of::<T>() == size_of::<f32>() { 5e-8 } else { 1e-14 }
+}
+
+impl Fitter<'_> {
+    /// Fits from afar: a long alignment's first steps are taken on a sample of its sites.
+    pub fn approach(&self, fit: &mut Fit) -> Result<()> {
+        let groups = self.likelihood.patterns.groups();
+        if groups >= 256 {
+            let tolerance = fit.tree.branches() as f64;
+            self.ascend::<f32>(fit, groups / 8, tolerance, f64::NEG_INFINITY)?;
+        }
+        Ok(())
+    }
+
+    /// Fits in f32 on all sites, and gives up when `needed` is plainly out of reach.
+    pub fn fit(&self, fit: &mut Fit, tolerance: f64, needed: f64) -> Result<()> {
+        self.ascend::<f32>(fit, self.likelihood.patterns.groups(), tolerance, needed)
+    }
+
+    /// Fits to the final tolerance, and last of all in f64.
+    pub fn finish(&self, fit: &mut Fit) -> Result<()> {
+        self.fit(fit, FINAL_TOLERANCE / 2.0, f64::NEG_INFINITY)?;
+        self.ascend::<f64>(
+            fit,
+            self.likelihood.patterns.groups(),
+            FINAL_TOLERANCE,
+            f64::NEG_INFINITY,
+        )
+    }
+
+    fn ascend<T: Real>(
+        &self,
+        fit: &mut Fit,
+        groups: usize,
+        tolerance: f64,
+        needed: f64,
+    ) -> Result<()> {
+        let likelihood = self.likelihood;
+        let mut free = vec![true; fit.tree.branches()];
+        self.held.iter().for_each(|&branch| free[branch] = false);
+        let free_shape = self.free_shape && likelihood.categories() > 1;
+        let mut ascent = Ascent::new(&mut fit.tree, free, free_shape, likelihood.sites());
+        for _ in 0..MOST_STEPS {
+            let mut program = likelihood.program_for(&fit.tree, true);
+            let totals = likelihood.run::<T>(&mut program, fit.shape, groups, false)?;
+            let score = totals.score(&program, 0);
+            let noise = noise::<T>(score.sums.log_likelihood);
+            let left = ascent.step(score, noise, &mut fit.tree, &mut fit.shape);
+            if crate::search::tune("TRACE", 0.0) > 1.0 {
+                eprintln!(
+                    "  fit {groups} {} {:.4} left {left:.4} shape {:.4}",
+                    size_of::<T>(),
+                    score.sums.log_likelihood,
+                    fit.shape
+                );
+            }
+            if left < tolerance || ascent.log_likelihood() + 3.0 * left + 1.0 < needed {
+                break;
+            }
+        }
+        fit.log_likelihood = ascent.retreat(&mut fit.tree, &mut fit.shape);
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Equal exchangeabilities, which need no matrix: P v = e^-t v + (1 - e^-t) π·v.
+
+use super::{Block, Crossing, Step, centred};
+use crate::alignment::STATES;
+use crate::likelihood::eigen::GroupStates;
+use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, load, splat};
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+pub struct Poisson<S: Simd, T: Real> {
+    frequencies: States<S, T>,
+    /// What makes a unit of length one substitution.
+    speed: Lanes<S, T>,
+}
+
+impl<S: Simd, T: Real> Crossing<S, T> for Poisson<S, T> {
+    /// The frequencies of each group, or of one that stands for all.
+    type Shared<'a> = &'a [GroupStates];
+
+    fn new(simd: S) -> Self {
+        let zero = splat::<S, T>(simd, 0.0);
+        Self { frequencies: [zero; STATES], speed: zero }
+    }
+
+    #[inline(always)]
+    fn enter<'t>(
+        &mut self,
+        simd: S,
+        shared: &Self::Shared<'_>,
+        block: Block,
+        _: impl Iterator<Item = (&'t [u8], &'t States<S, T>)>,
+    ) {
+        let profiles = &shared[block.group % shared.len()];
+        // Summed over pairs, since 1 - Σπ² cancels in a narrow profile.
+        let (mut earlier, mut pairs) = (splat::<S, T>(simd, 0.0), splat::<S, T>(simd, 0.0));
+        for (frequency, stored) in self.frequencies.iter_mut().zip(profiles) {
+            *frequency = load::<S, T>(simd, &stored[block.first_lane..]);
+            pairs = frequency.mul_add(earlier, pairs);
+            earlier += *frequency;
+        }
+        self.speed = (pairs + pairs).recip();
+    }
+
+    fn frequencies(&self) -> &States<S, T> {
+        &self.frequencies
+    }
+
+    #[simd]
+    fn cross(
+        &mut self,
+        simd: S,
+        _: &Self::Shared<'_>,
+        step: Step,
+        from: &States<S, T>,
+        to: &mut States<S, T>,
+    ) {
+        let (stays, minus_redrawn) = exp_and_expm1::<S, T>(self.speed * T::of(-step.time));
+        let redrawn = -minus_redrawn * dot::<S, T>(&self.frequencies, from);
+        for state in 0..STATES {
+            to[state] = from[state].mul_add(stays, redrawn);
+        }
+    }
+
+    #[simd]
+    fn slope(
+        &self,
+        simd: S,
+        _: &Self::Shared<'_>,
+        _: Step,
+        outer: &States<S, T>,
+        message: &States<S, T>,
+    ) -> Lanes<S, T> {
+        let mut product = centred::<S, T>(&self.frequencies, outer);
+        let mean = dot::<S, T>(&self.frequencies, message);
+        for state in 0..STATES {
+            product[state] *= mean - message[state];
+        }
+        dot::<S, T>(&self.frequencies, &product) * self.speed
+    }
+}

@@ -1,0 +1,174 @@
+//! Hill climbing: rounds of rearrangements, many applied at once, until none gains.
+
+use super::patch::{Patch, disjoint, patched};
+use super::race::{Candidate, Reach, race};
+use super::scan::scan;
+use super::splits::Constraint;
+use super::tune;
+use crate::error::Result;
+use crate::fit::{Fit, Fitter, noise};
+use crate::topology::Topology;
+use serde::{Deserialize, Serialize};
+
+/// The gain that a fit within the search may leave.
+pub const TOLERANCE: f64 = 0.01;
+const GAINS_ONLY: Reach = Reach { log_units: 0.0, deviations: 0.0 };
+
+/// The least gain that counts as one.
+pub fn least_gain(fit: &Fit) -> f64 {
+    2.0 * TOLERANCE + noise::<f32>(fit.log_likelihood)
+}
+
+/// What stays the same throughout a search.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub fitter: Fitter<'a>,
+    pub constraint: &'a Constraint,
+    pub seed: u64,
+    /// The gamma shape to start from, or to keep.
+    pub shape: f64,
+}
+
+impl Problem<'_> {
+    /// The interchanges around the chosen branches that end within reach.
+    pub fn interchanges(
+        &self,
+        base: &Fit,
+        chosen: &[bool],
+        reach: Reach,
+    ) -> Result<Vec<Candidate>> {
+        let (guard, arcs) = (self.constraint.guard(&base.tree), base.tree.inward_arcs());
+        let branches = arcs.into_iter().map(|arc| arc / 2).filter(|&branch| chosen[branch]);
+        let patches = Patch::interchanges(&base.tree, &guard, branches);
+        race(self.fitter.likelihood, base, patches, reach)
+    }
+
+    /// The longer moves of the subtrees on the chosen branches that end within reach.
+    pub fn regrafts(&self, base: &Fit, chosen: &[bool], reach: Reach) -> Result<Vec<Candidate>> {
+        let (guard, arcs) = (self.constraint.guard(&base.tree), base.tree.inward_arcs());
+        let pruned = arcs.into_iter().filter(|arc| chosen[arc / 2]).flat_map(|arc| [arc, arc ^ 1]);
+        let patches = scan(self.fitter.likelihood, base, &guard, pruned)?;
+        race(self.fitter.likelihood, base, patches, reach)
+    }
+
+    /// Every move on the tree that ends within reach, best first.
+    pub fn neighbours(&self, base: &Fit, reach: Reach) -> Result<Vec<Candidate>> {
+        let everywhere = vec![true; base.tree.branches()];
+        let mut candidates = self.interchanges(base, &everywhere, reach)?;
+        candidates.extend(self.regrafts(base, &everywhere, reach)?);
+        candidates.sort_by(|first, second| second.gain.total_cmp(&first.gain));
+        Ok(candidates)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Climb {
+    pub fit: Fit,
+    /// The branches around which the tree has changed since each kind of move was last tried.
+    to_interchange: Vec<bool>,
+    to_regraft: Vec<bool>,
+}
+
+impl Climb {
+    pub fn new(fit: Fit, everywhere: bool) -> Self {
+        let marks = vec![everywhere; fit.tree.branches()];
+        Self { fit, to_interchange: marks.clone(), to_regraft: marks }
+    }
+
+    /// Has the moves around these branches tried again.
+    pub fn disturb(&mut self, branches: impl IntoIterator<Item = usize>) {
+        for branch in branches {
+            let ends = [2 * branch, 2 * branch + 1].map(|arc| self.fit.tree.children(arc));
+            for arc in ends.into_iter().flatten().flatten().chain([2 * branch]) {
+                (self.to_interchange[arc / 2], self.to_regraft[arc / 2]) = (true, true);
+            }
+        }
+    }
+
+    pub fn wants_interchanges(&self) -> bool {
+        self.to_interchange.contains(&true)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        !self.wants_interchanges() && !self.to_regraft.contains(&true)
+    }
+
+    /// One round of interchanges or, when none is left to try, of longer moves.
+    pub fn round(&mut self, problem: Problem) -> Result<()> {
+        let nowhere = vec![false; self.fit.tree.branches()];
+        let nni = self.wants_interchanges();
+        let candidates = if self.wants_interchanges() {
+            let chosen = std::mem::replace(&mut self.to_interchange, nowhere);
+            problem.interchanges(&self.fit, &chosen, GAINS_ONLY)?
+        } else {
+            let chosen = std::mem::replace(&mut self.to_regraft, nowhere);
+            problem.regrafts(&self.fit, &chosen, GAINS_ONLY)?
+        };
+        self.take_gains(problem, &candidates)?;
+        if tune("TRACE", 0.0) > 0.5 {
+            eprintln!(
+                " round nni={nni} {} candidates -> {:.3}",
+                candidates.len(),
+                self.fit.log_likelihood
+            );
+        }
+        Ok(())
+    }
+
+    /// Takes over the regions in which `other` is better.
+    pub fn fuse(&mut self, problem: Problem, other: &Topology) -> Result<bool> {
+        let patches = Patch::differences(&self.fit.tree, other);
+        if patches.len() < 2 {
+            return Ok(false);
+        }
+        self.take_gains(problem, &race(problem.fitter.likelihood, &self.fit, patches, GAINS_ONLY)?)
+    }
+
+    /// Applies as many of the candidates, which come best first, as gain together.
+    pub fn take_gains(&mut self, problem: Problem, candidates: &[Candidate]) -> Result<bool> {
+        let least = least_gain(&self.fit);
+        let gaining = &candidates[..candidates.partition_point(|it| it.gain > least)];
+        let chosen = disjoint(&self.fit.tree, gaining.iter().map(|it| &it.patch));
+        let mut count = chosen.len();
+        while count > 0 {
+            let patches: Vec<&Patch> =
+                chosen[..count].iter().map(|&at| &gaining[at].patch).collect();
+            let wanted = if count > 1 { least.max(gaining[0].gain / 2.0) } else { least };
+            if self.try_patches(problem, &patches, wanted)? {
+                // A move that had to wait for a better one may still gain.
+                for patch in gaining.iter().map(|it| &it.patch) {
+                    let marks = [&mut self.to_regraft, &mut self.to_interchange];
+                    let marks = marks.into_iter().nth(usize::from(patch.branches.len() == 1));
+                    let marks = marks.expect("there are two kinds");
+                    let pruned = patch.sources[patch.sources.len() - 1] / 2;
+                    marks[if patch.branches.len() == 1 { patch.branches[0] } else { pruned }] =
+                        true;
+                }
+                return Ok(true);
+            }
+            count /= 2;
+        }
+        Ok(false)
+    }
+
+    /// Applies disjoint patches if, with all lengths fitted again, they gain more than `wanted`.
+    pub fn try_patches(
+        &mut self,
+        problem: Problem,
+        patches: &[&Patch],
+        wanted: f64,
+    ) -> Result<bool> {
+        let mut fit = Fit { tree: patched(&self.fit.tree, patches.iter().copied()), ..self.fit };
+        if !problem.constraint.is_honoured_by(&fit.tree) {
+            return Ok(false);
+        }
+        let needed = self.fit.log_likelihood + wanted;
+        problem.fitter.fit(&mut fit, TOLERANCE, needed)?;
+        let gains = fit.log_likelihood > needed;
+        if gains {
+            self.fit = fit;
+            self.disturb(patches.iter().flat_map(|patch| patch.covered()));
+        }
+        Ok(gains)
+    }
+}

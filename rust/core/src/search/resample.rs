@@ -1,0 +1,98 @@
+//! Sums of per-site values over bootstrap samples of the sites.
+
+use crate::error::Result;
+use crate::likelihood::Likelihood;
+use crate::random::stream;
+use crate::simd::level;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16};
+use fearless_simd_macros::simd;
+use rand::Rng as _;
+use rayon::prelude::*;
+
+const COLUMNS: usize = 16;
+/// The replicates that are summed together, and the patterns after which f32 sums pass to f64.
+const REPLICATES: usize = 4;
+const RUN: usize = 64;
+const STREAM: u64 = 0x7265_6c6c;
+
+/// `values` has a row for each pattern. Gives each replicate's sum of each column. A replicate's
+/// sites depend on the seed alone, and are drawn again in each call, which spares their memory.
+pub fn resampled_sums(
+    likelihood: &Likelihood,
+    values: &[f64],
+    seed: u64,
+    replicates: usize,
+) -> Result<Vec<Vec<f64>>> {
+    let patterns = likelihood.patterns.weights.len();
+    let columns = values.len() / patterns;
+    let panel = |first: usize| -> Vec<[f32; COLUMNS]> {
+        let part =
+            |row: &[f64]| std::array::from_fn(|at| row.get(first + at).map_or(0.0, |&x| x as f32));
+        values.chunks_exact(columns).map(part).collect()
+    };
+    let panels: Vec<_> = (0..columns).into_par_iter().step_by(COLUMNS).map(panel).collect();
+    let pattern_of_site: Vec<u32> =
+        likelihood.patterns.pattern_of_site.iter().map(|&at| at as u32).collect();
+
+    let mut sums = vec![Vec::new(); replicates];
+    sums.par_chunks_mut(REPLICATES).enumerate().try_for_each(|(chunk, sums)| {
+        likelihood.check_interruption()?;
+        let counts: [_; REPLICATES] = std::array::from_fn(|offset| {
+            draw(&pattern_of_site, patterns, seed, chunk * REPLICATES + offset)
+        });
+        for panel in &panels {
+            let products = dispatch!(level(), simd => multiply(simd, &counts, panel));
+            sums.iter_mut().zip(products).for_each(|(sums, product)| sums.extend(product));
+        }
+        for sums in sums {
+            sums.truncate(columns);
+        }
+        Ok(())
+    })?;
+    Ok(sums)
+}
+
+/// How often a replicate holds each pattern.
+fn draw(pattern_of_site: &[u32], patterns: usize, seed: u64, replicate: usize) -> Vec<f32> {
+    let mut random = stream(&[seed, STREAM, replicate as u64]);
+    let (sites, mut counts) = (pattern_of_site.len(), vec![0_u32; patterns]);
+    let mut count = |bits: u64| {
+        // The high half of the product is a site, and the low half is still uniform.
+        let product = u128::from(bits) * sites as u128;
+        counts[pattern_of_site[(product >> 64) as usize] as usize] += 1;
+        product as u64
+    };
+    for _ in 0..sites / 2 {
+        let rest = count(random.next_u64());
+        count(rest);
+    }
+    if sites % 2 == 1 {
+        count(random.next_u64());
+    }
+    counts.into_iter().map(|count| count as i32 as f32).collect()
+}
+
+#[simd]
+fn multiply<S: Simd>(
+    simd: S,
+    counts: &[Vec<f32>; REPLICATES],
+    panel: &[[f32; COLUMNS]],
+) -> [[f64; COLUMNS]; REPLICATES] {
+    let mut totals = [[0.0; COLUMNS]; REPLICATES];
+    for (run, rows) in panel.chunks(RUN).enumerate() {
+        let mut sums = [f32x16::splat(simd, 0.0); REPLICATES];
+        for (pattern, row) in (run * RUN..).zip(rows) {
+            let row = f32x16::from_slice(simd, row);
+            for (sum, counts) in sums.iter_mut().zip(counts) {
+                *sum = row.mul_add(counts[pattern], *sum);
+            }
+        }
+        for (totals, sum) in totals.iter_mut().zip(sums) {
+            for (total, term) in totals.iter_mut().zip(sum.to_array()) {
+                *total += f64::from(term);
+            }
+        }
+    }
+    totals
+}
