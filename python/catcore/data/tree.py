@@ -94,7 +94,10 @@ class Tree:
         """The tree rooted halfway along the branch to the outgroup.
 
         If the outgroup is not a clade, the branch that misplaces the fewest taxa is used.
+        An empty outgroup leaves the tree as it is.
         """
+        if not outgroup:
+            return self
         tree = self.unrooted()
         wanted = self.mask(outgroup)
         everyone = (1 << self.tips) - 1
@@ -143,6 +146,11 @@ class Tree:
         """The names on the smaller side of a split."""
         side = int(2 * split.bit_count() <= self.tips)
         return tuple(name for tip, name in enumerate(self.names) if split >> tip & 1 == side)
+
+    def splits_not_in(self, other: "Tree") -> list[tuple[str, ...]]:
+        """The smaller side of each split that `other`, on the same taxa, lacks. Smallest first."""
+        own = self.splits().keys() - other.for_taxa(self.names).splits().keys()
+        return sorted(map(self.smaller_side, own), key=lambda side: (len(side), side))
 
     def separates(self, taxa: str | Sequence[str]) -> bool:
         """Whether one branch separates these taxa from all the others."""

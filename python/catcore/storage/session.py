@@ -109,6 +109,11 @@ class Session:
         if self.folder is not None:
             self.folder.write(name, text)
 
+    def remove(self, patterns: Sequence[str]) -> None:
+        """Removes outputs that are out of date."""
+        if self.folder is not None:
+            self.folder.remove(patterns)
+
     def finish(self, results: Mapping[str, Any]) -> None:
         """Writes summary.json, whose presence says that all the outputs are complete."""
         timing = {"seconds": round(self.seconds(), 3), "threads": self.threads}
