@@ -81,25 +81,26 @@ def infer_tree(
     topology, constraint, guide = as_tree(topology), as_tree(constraint), as_tree(guide)
     alignment = as_alignment(alignment, topology, constraint, guide)
     if topology is not None:
-        others = {"a constraint": constraint, "a guide": guide, "a bootstrap": bootstrap or None}
-        for name, other in others.items():
-            if other is not None:
-                raise InputError(f"a fixed topology leaves no search, so it cannot take {name}")
+        if guide is not None:
+            raise InputError("a fixed topology leaves no search, so it cannot take a guide")
         topology = topology.for_taxa(alignment.names).unrooted()
     model, site_profiles, sampled_guide, converged = resolve_model(alignment, model, profiles)
     if guide is not None:
         guide = guide.for_taxa(alignment.names).unrooted()
     elif topology is None:
         guide = sampled_guide
-    if constraint is not None:
-        _constraint_rows(constraint, alignment)
     if bootstrap is None:
         bootstrap = DEFAULT_REPLICATES if profiles is not None and topology is None else 0
     outgroup = as_outgroup(outgroup, alignment.names)
     trees = {"topology": topology, "constraint": constraint, "guide": guide}
-    with_profiles = site_profiles is not None
     check_search(
-        alignment, model, with_profiles=with_profiles, bootstrap=bootstrap, threads=threads
+        alignment,
+        model,
+        with_profiles=site_profiles is not None,
+        bootstrap=bootstrap,
+        threads=threads,
+        topology=topology,
+        constraint=constraint,
     )
     with open_session(
         "tree",
@@ -123,11 +124,25 @@ def infer_tree(
 
 
 def check_search(
-    alignment: Alignment, model: Model, *, with_profiles: bool, bootstrap: int, threads: int | None
+    alignment: Alignment,
+    model: Model,
+    *,
+    with_profiles: bool,
+    bootstrap: int,
+    threads: int | None,
+    topology: Tree | None = None,
+    constraint: Tree | None = None,
 ) -> None:
     """Refuses a search that cannot be done, without computing anything."""
     if not isinstance(bootstrap, int | np.integer) or not 0 <= bootstrap <= MAX_REPLICATES:
         raise InputError(f"the bootstrap takes 0 to {MAX_REPLICATES:,} replicates, not {bootstrap}")
+    if topology is not None:
+        topology.for_taxa(alignment.names)
+        if constraint is not None or bootstrap:
+            other = "a bootstrap" if constraint is None else "a constraint"
+            raise InputError(f"a fixed topology leaves no search, so it cannot take {other}")
+    if constraint is not None:
+        _constraint_rows(constraint, alignment)
     needed = memory_needed(alignment, model, with_profiles, resolve_threads(threads))
     needed += alignment.taxa * (60_000 + 150 * bootstrap) + alignment.sites * 400 * (bootstrap > 0)
     require_memory(needed, "the tree search")
