@@ -1,5 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Self, TypedDict, final
+from collections.abc import Sequence
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,3 +69,41 @@ def parse_rows(
 ) -> tuple[NDArray[np.float64], list[int]]: ...
 
 # The CAT sampler
+# The CAT sampler and the simulator
+
+_Branches: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64]]
+
+@final
+class Chains:
+    def __new__(
+        cls,
+        codes: NDArray[np.uint8],
+        tree: _Branches,
+        *,
+        exchangeabilities: NDArray[np.float64] | None,
+        poisson: bool,
+        shape: float | None,
+        seed: int,
+        states: Sequence[dict[str, Any] | None],
+        threads: int,
+    ) -> Chains: ...
+    def run(
+        self,
+        sweeps: int,
+        profile_sums: NDArray[np.float64],
+        rate_sums: NDArray[np.float64],
+        exchangeability_sums: NDArray[np.float64],
+    ) -> NDArray[np.float64]: ...
+    def state(self, chain: int) -> dict[str, Any]: ...
+
+def simulate(
+    tips: int,
+    tree: _Branches,
+    exchangeabilities: NDArray[np.float64],
+    profiles: NDArray[np.float64],
+    rates: NDArray[np.float64],
+    *,
+    normalise: bool,
+    seed: int,
+    threads: int,
+) -> NDArray[np.uint8]: ...

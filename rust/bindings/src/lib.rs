@@ -7,6 +7,8 @@ mod convert;
 mod inference;
 mod likelihood;
 mod runtime;
+mod sampler;
+mod simulate;
 mod text;
 
 use pyo3::prelude::*;
@@ -18,5 +20,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     text::register(module)?;
     module.add_class::<likelihood::Likelihood>()?;
     module.add_class::<inference::Inference>()?;
+    sampler::register(module)?;
+    simulate::register(module)?;
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! pool, and no result depends on its size.
 
 pub mod alignment;
+pub mod cat;
 pub mod error;
 pub mod fit;
 pub mod likelihood;
@@ -11,5 +12,6 @@ pub mod random;
 pub mod rates;
 pub mod search;
 pub mod simd;
+pub mod simulate;
 pub mod topology;
 pub mod tree;

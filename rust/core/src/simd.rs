@@ -52,3 +52,18 @@ pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     }
     series * ((twos.to_int::<i32x16<S>>() + 127) << 23).bitcast::<f32x16<S>>()
 }
+
+/// 2^x to a relative error of 3e-6, with x held within -120 and 100 so that sums stay finite.
+#[inline(always)]
+pub fn rough_exp2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    // Adding this leaves the nearest integer in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let x = x.max(-120.0).min(100.0);
+    let shifted = x + ROUNDER;
+    let rest = x - (shifted - ROUNDER);
+    let mut series = rest.mul_add(9.570_102e-3, 5.591_786e-2);
+    for coefficient in [2.402_474_5e-1, 6.931_218e-1, 9.999_993e-1] {
+        series = series.mul_add(rest, coefficient);
+    }
+    (series.bitcast::<i32x16<S>>() + (shifted.bitcast::<i32x16<S>>() << 23)).bitcast()
+}

@@ -1,0 +1,268 @@
+//! One chain, and the order of the moves in its sweep.
+
+use super::component::Component;
+use super::data::Data;
+use super::groups::{Groups, Run, slots_of, split};
+use super::history::{Histories, Summary, Tally, add};
+use super::mapping::Mapper;
+use super::poisson::Poisson;
+use super::process::{Process, Setting};
+use super::rate_law::category_rates;
+use super::start::start;
+use super::state::{Exchange, Model, PAIRS, State, Statistics, pairs};
+use super::tables::Tables;
+use crate::alignment::Profile;
+use crate::error::{Error, Result};
+use crate::random::{Stream, stream};
+use crate::simd;
+use fearless_simd::dispatch;
+use rayon::prelude::*;
+use std::sync::{Arc, Mutex};
+
+/// Each use of random numbers in a sweep has its own streams.
+#[derive(Clone, Copy)]
+pub(super) enum Draw {
+    Start,
+    Histories,
+    Parameters,
+    Rates,
+    Profiles,
+    Levels,
+    Atoms,
+    Allocation,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    seed: u64,
+    chain: u64,
+    sweep: u64,
+    round: u64,
+}
+
+impl Key {
+    pub fn stream(self, draw: Draw, item: usize) -> Stream {
+        stream(&[self.seed, self.chain, self.sweep, self.round, draw as u64, item as u64])
+    }
+}
+
+/// Sums over sweeps, from which the posterior means come.
+pub struct Sums<'a> {
+    /// One for each site.
+    pub profiles: &'a mut [Profile],
+    pub rates: &'a mut [f64],
+    /// Each sweep's are first scaled to a mean of one.
+    pub exchangeabilities: &'a mut [Profile],
+}
+
+/// What the rounds of one sweep change about each site, in the order of its histories.
+pub(super) struct Slots {
+    pub labels: Vec<u32>,
+    pub categories: Vec<u8>,
+    /// The factor by which the tree has grown since the sites' times were measured.
+    pub stretch: f64,
+}
+
+impl Slots {
+    fn new(labels: impl Iterator<Item = u32>) -> Self {
+        let labels: Vec<u32> = labels.collect();
+        Self { categories: vec![0; labels.len()], labels, stretch: 1.0 }
+    }
+
+    /// How many slots make a parallel task. It never depends on the number of threads.
+    pub fn chunk(&self) -> usize {
+        (self.labels.len() / 128).clamp(128, 960).next_multiple_of(16)
+    }
+}
+
+pub struct Chain {
+    pub(super) data: Arc<Data>,
+    pub(super) model: Model,
+    pub(super) key: Key,
+    pub(super) rounds: u64,
+    pub(super) state: State,
+    pub(super) components: Vec<Component>,
+    groups: Groups,
+    pub(super) tasks: Vec<Vec<Run>>,
+    /// One for each task, and one for each slot.
+    pub(super) histories: Vec<Histories>,
+    pub(super) summaries: Vec<Summary>,
+    /// Scratch space, which a task borrows and gives back.
+    table_mappers: Mutex<Vec<Mapper<Tables>>>,
+    poisson_mappers: Mutex<Vec<Mapper<Poisson>>>,
+}
+
+/// As many rounds as cost about the same as the histories. Those cost in proportion to the taxa,
+/// and a round to the components, which grow about as the root of the sites.
+fn rounds(data: &Data) -> u64 {
+    let affordable = 0.4 * data.taxa() as f64 / (1.5 + (data.sites() as f64).sqrt() / 150.0);
+    (affordable.round() as u64).clamp(1, 6)
+}
+
+impl Chain {
+    /// Chain `number` of those with this `seed`, from `state` or else from its own start.
+    pub fn new(
+        data: Arc<Data>,
+        model: Model,
+        seed: u64,
+        number: u64,
+        state: Option<State>,
+    ) -> Result<Self> {
+        let sweep = state.as_ref().map_or(0, |state| state.sweeps);
+        let key = Key { seed, chain: number, sweep, round: 0 };
+        let state = state.unwrap_or_else(|| start(&data, &model, &mut key.stream(Draw::Start, 0)));
+        state.check(data.tree.branches(), data.sites())?;
+        let component = |logs| Component::new(logs, &state.exchangeabilities);
+        Ok(Self {
+            components: state.log_profiles.par_iter().map(component).collect(),
+            summaries: vec![Summary::default(); data.sites()],
+            groups: Groups::default(),
+            tasks: Vec::new(),
+            rounds: rounds(&data),
+            histories: Vec::new(),
+            table_mappers: Mutex::default(),
+            poisson_mappers: Mutex::default(),
+            data,
+            model,
+            key,
+            state,
+        })
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Moves every parameter once. The statistics, and what is added to `sums`, describe the state
+    /// from which the sweep started.
+    pub fn sweep(&mut self, sums: &mut Sums) -> Result<Statistics> {
+        let tally = self.draw_histories();
+        if !tally.log_likelihood.is_finite() {
+            return Err(Error::NotFinite("the sampler's log-likelihood"));
+        }
+        let statistics = self.statistics(tally.log_likelihood);
+        self.add_to(sums, statistics.exchangeability_mean);
+        self.update_parameters(&tally);
+        Ok(statistics)
+    }
+
+    fn add_to(&self, sums: &mut Sums, exchangeability_mean: f64) {
+        let state = &self.state;
+        let rates = category_rates(state.shape, 1.0);
+        let sites = (&mut *sums.profiles, &mut *sums.rates, &state.allocation, &self.groups.slots);
+        sites.into_par_iter().with_min_len(512).for_each(|(profile, rate, &label, &slot)| {
+            add(profile, &self.components[label as usize].profile);
+            *rate += f64::from(rates[usize::from(self.summaries[slot as usize].rate)]);
+        });
+        for (sum, row) in sums.exchangeabilities.iter_mut().zip(&state.exchangeabilities) {
+            add(sum, &row.map(|value| value / exchangeability_mean));
+        }
+    }
+
+    pub(super) fn draw_histories(&mut self) -> Tally {
+        self.groups = Groups::new(&self.state.allocation, self.components.len());
+        self.tasks = self.groups.tasks();
+        let mut histories = std::mem::take(&mut self.histories);
+        let mut summaries = std::mem::take(&mut self.summaries);
+        histories.resize_with(self.tasks.len(), Histories::default);
+        if self.is_poisson() {
+            self.map_all(&self.poisson_mappers, &mut histories, &mut summaries);
+        } else {
+            self.map_all(&self.table_mappers, &mut histories, &mut summaries);
+        }
+        (self.histories, self.summaries) = (histories, summaries);
+        self.histories.iter().fold(Tally::default(), |sum, histories| sum.add(&histories.tally))
+    }
+
+    /// Histories cost the most to draw, so each set serves several rounds of the other moves.
+    pub(super) fn update_parameters(&mut self, tally: &Tally) {
+        let rng = &mut self.key.stream(Draw::Parameters, 0);
+        self.update_lengths(tally, rng);
+        let allocation = &self.state.allocation;
+        let mut slots = Slots::new(self.groups.sites.iter().map(|&site| allocation[site as usize]));
+        for round in 0..self.rounds {
+            self.key.round = round;
+            // Under Poisson a site's rate and its component are independent given its history.
+            if round == 0 || !self.is_poisson() {
+                self.update_rates(&mut slots, rng);
+            }
+            let totals = self.component_totals(&slots);
+            if matches!(self.model.exchange, Exchange::Free) {
+                self.update_exchangeabilities(tally, &totals, rng);
+            }
+            self.update_profiles(&totals, rng);
+            let rest = self.update_weights(&totals, rng);
+            self.reallocate(&mut slots, rest, rng);
+        }
+        for (&site, &label) in self.groups.sites.iter().zip(&slots.labels) {
+            self.state.allocation[site as usize] = label;
+        }
+        self.state.sweeps += 1;
+        self.key = Key { sweep: self.state.sweeps, round: 0, ..self.key };
+    }
+
+    pub(super) fn is_poisson(&self) -> bool {
+        matches!(self.model.exchange, Exchange::Poisson)
+    }
+
+    fn map_all<P: Process>(
+        &self,
+        mappers: &Mutex<Vec<Mapper<P>>>,
+        histories: &mut [Histories],
+        summaries: &mut [Summary],
+    ) {
+        let idle = || mappers.lock().expect("nothing panics under this lock");
+        let lengths = self.padded_lengths();
+        let rates = category_rates(self.state.shape, 1.0);
+        let tasks = self.tasks.par_iter().zip(histories).zip(split(summaries, &self.tasks));
+        tasks.enumerate().with_max_len(1).for_each(|(index, ((task, histories), summaries))| {
+            let rng = &mut self.key.stream(Draw::Histories, index);
+            let mut mapper = idle().pop().unwrap_or_default();
+            let first = slots_of(task).start;
+            histories.clear(self.state.lengths.len());
+            for Run { component, slots } in task {
+                let sites = &self.groups.sites[slots.clone()];
+                let component = &self.components[*component];
+                let setting = Setting {
+                    exchangeabilities: &self.state.exchangeabilities,
+                    profile: &component.floored,
+                    exits: &component.exits,
+                    lengths: &lengths[..self.state.lengths.len()],
+                    rates,
+                };
+                let out = (&mut *histories, &mut summaries[slots.start - first..slots.end - first]);
+                dispatch!(simd::level(), simd => mapper.map(simd, &self.data, &setting, sites, out, rng));
+            }
+            idle().push(mapper);
+        });
+    }
+
+    pub(super) fn padded_lengths(&self) -> Vec<f32> {
+        let mut lengths: Vec<f32> = self.state.lengths.iter().map(|&t| t as f32).collect();
+        lengths.resize(self.data.padded_branches(), 0.0);
+        lengths
+    }
+
+    fn statistics(&self, log_likelihood: f64) -> Statistics {
+        let state = &self.state;
+        let (mut entropy, mut speed) = (0.0, 0.0);
+        for (component, size) in self.components.iter().zip(self.groups.sizes()) {
+            entropy += component.entropy * size as f64;
+            speed += component.speed * (size + 1) as f64;
+        }
+        let (sites, components) = (self.data.sites(), self.components.len());
+        let values = || pairs().map(|(a, b)| state.exchangeabilities[a][b]);
+        let total: f64 = values().sum();
+        let shares = values().filter(|&value| value > 0.0).map(|value| value / total);
+        Statistics {
+            log_likelihood,
+            length: state.lengths.iter().sum::<f64>() * speed / (sites + components) as f64,
+            shape: state.shape,
+            components,
+            entropy: entropy / sites as f64,
+            base_total: state.base.iter().sum(),
+            exchangeability_entropy: -shares.map(|share| share * share.ln()).sum::<f64>(),
+            exchangeability_mean: total / PAIRS as f64,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The alignment and the topology, arranged for the sampler.
+
+use super::process::MISSING;
+use crate::alignment::Alignment;
+use crate::error::{Result, require};
+use crate::tree::Tree;
+
+pub struct Data {
+    pub(super) tree: Tree,
+    /// The children of each inner node.
+    pub(super) children: Vec<Vec<usize>>,
+    codes: Vec<u8>,
+}
+
+impl Data {
+    /// As in PhyloBayes, an ambiguous residue counts as missing.
+    pub fn new(alignment: &Alignment, tree: Tree) -> Result<Self> {
+        require(alignment.taxa() == tree.tips(), "the tree needs one tip per taxon")?;
+        let mut children = vec![Vec::new(); tree.root() + 1 - tree.tips()];
+        for (node, parent) in tree.parents().iter().enumerate() {
+            children[parent - tree.tips()].push(node);
+        }
+        let columns = (0..alignment.sites()).flat_map(|site| alignment.column(site));
+        Ok(Self { tree, children, codes: columns.map(|&code| code.min(MISSING)).collect() })
+    }
+
+    #[inline(always)]
+    pub fn taxa(&self) -> usize {
+        self.tree.tips()
+    }
+
+    pub fn sites(&self) -> usize {
+        self.codes.len() / self.taxa()
+    }
+
+    #[inline(always)]
+    pub(super) fn column(&self, site: usize) -> &[u8] {
+        &self.codes[site * self.taxa()..][..self.taxa()]
+    }
+
+    /// The number of branches, rounded up to whole vectors.
+    pub(super) fn padded_branches(&self) -> usize {
+        self.tree.branches().next_multiple_of(16)
+    }
+}

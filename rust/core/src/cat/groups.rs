@@ -1,0 +1,83 @@
+//! Sites in order of component, and the cut of that order into parallel tasks.
+
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Groups {
+    /// The sites, component after component. A site's place here is its slot.
+    pub sites: Vec<u32>,
+    pub slots: Vec<u32>,
+    starts: Vec<usize>,
+}
+
+/// A stretch of slots within one component.
+pub struct Run {
+    pub component: usize,
+    pub slots: Range<usize>,
+}
+
+impl Groups {
+    pub fn new(allocation: &[u32], components: usize) -> Self {
+        let mut starts = vec![0; components + 2];
+        allocation.iter().for_each(|&component| starts[component as usize + 2] += 1);
+        (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let mut sites = vec![0; allocation.len()];
+        let mut slots = sites.clone();
+        for (site, &component) in allocation.iter().enumerate() {
+            let next = &mut starts[component as usize + 1];
+            (sites[*next], slots[site]) = (site as u32, *next as u32);
+            *next += 1;
+        }
+        starts.pop();
+        Self { sites, slots, starts }
+    }
+
+    pub fn slots(&self, component: usize) -> Range<usize> {
+        self.starts[component]..self.starts[component + 1]
+    }
+
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.starts.windows(2).map(|pair| pair[1] - pair[0])
+    }
+
+    /// Enough tasks for a large server. A component is cut only when large, since each piece
+    /// builds its own tables. The cut never depends on the number of threads.
+    pub fn tasks(&self) -> Vec<Vec<Run>> {
+        const TABLES_IN_SITES: usize = 8;
+        let target = (self.sites.len() / 192).clamp(128, 1024);
+        let (mut tasks, mut cost) = (Vec::<Vec<Run>>::new(), target);
+        for (component, size) in self.sizes().enumerate() {
+            let (start, pieces) = (self.starts[component], size.div_ceil(2 * target));
+            for piece in 0..pieces {
+                if cost >= target {
+                    tasks.push(Vec::new());
+                    cost = 0;
+                }
+                let slots = start + size * piece / pieces..start + size * (piece + 1) / pieces;
+                cost += slots.len() + TABLES_IN_SITES;
+                tasks.last_mut().expect("one was pushed").push(Run { component, slots });
+            }
+        }
+        tasks
+    }
+}
+
+pub fn slots_of(task: &[Run]) -> Range<usize> {
+    task[0].slots.start..task[task.len() - 1].slots.end
+}
+
+/// Each task's own part of `values`, which has an entry per slot.
+pub fn split<'a, T>(mut values: &'a mut [T], tasks: &[Vec<Run>]) -> Vec<&'a mut [T]> {
+    let take = |task: &Vec<Run>| values.split_off_mut(..slots_of(task).len());
+    tasks.iter().map(take).collect::<Option<_>>().expect("the tasks cover the slots")
+}
+
+/// Renumbers `allocation` over its occupied components alone, and returns their old numbers.
+pub fn drop_empty(allocation: &mut [u32], components: usize) -> Vec<usize> {
+    let mut labels = vec![0; components];
+    allocation.iter().for_each(|&component| labels[component as usize] = 1);
+    let kept: Vec<usize> = (0..components).filter(|&component| labels[component] > 0).collect();
+    kept.iter().zip(0..).for_each(|(&component, label)| labels[component] = label);
+    allocation.iter_mut().for_each(|component| *component = labels[*component as usize]);
+    kept
+}

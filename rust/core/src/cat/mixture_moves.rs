@@ -1,0 +1,152 @@
+//! Moves on the Dirichlet process: profiles, weights, fresh atoms and the allocation.
+
+use super::allocation::{BLOCK, Block, Menu, Sites};
+use super::chain::{Chain, Draw, Slots};
+use super::component::{Component, times};
+use super::groups::{Groups, drop_empty};
+use super::history::add;
+use super::lanes::uniform;
+use super::profiles::{draw_log_profile, update_base, update_log_profile};
+use super::rate_law::category_rates;
+use super::relax::{gamma, relax_log_gamma};
+use crate::alignment::{Profile, STATES};
+use crate::random::Stream;
+use crate::simd;
+use fearless_simd::dispatch;
+use rand::RngExt;
+use rand_distr::Exp1;
+use rayon::prelude::*;
+
+/// An atom that would expect fewer sites than this is offered to only a share of them.
+const CAP_IN_SITES: f64 = 2.0;
+
+/// The histories of a component's sites, summed.
+pub struct Totals {
+    sites: usize,
+    pub arrivals: Profile,
+    /// Each site's times are multiplied by its rate.
+    pub times: Profile,
+}
+
+impl Chain {
+    pub(super) fn component_totals(&self, slots: &Slots) -> Vec<Totals> {
+        let rates = category_rates(self.state.shape, slots.stretch);
+        let members = Groups::new(&slots.labels, self.components.len());
+        let total = |component| {
+            let members = &members.sites[members.slots(component)];
+            let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
+            for &slot in members {
+                let summary = &self.summaries[slot as usize];
+                let rate = rates[usize::from(slots.categories[slot as usize])];
+                add(&mut arrivals, &summary.arrivals.map(f64::from));
+                add(&mut times, &summary.times.map(|time| f64::from(time * rate)));
+            }
+            Totals { sites: members.len(), arrivals, times: times.map(|time| time.max(0.0)) }
+        };
+        (0..self.components.len()).into_par_iter().map(total).collect()
+    }
+
+    pub(super) fn update_profiles(&mut self, totals: &[Totals], rng: &mut Stream) {
+        let (state, key) = (&mut self.state, self.key);
+        let parts = (&mut state.log_profiles, &mut self.components, totals).into_par_iter();
+        parts.enumerate().for_each(|(index, (logs, component, totals))| {
+            let counts = std::array::from_fn(|b| state.base[b] + totals.arrivals[b]);
+            let exposures = times(&state.exchangeabilities, &totals.times);
+            let rng = &mut key.stream(Draw::Profiles, index);
+            *logs = update_log_profile(logs, &counts, &exposures, rng);
+            *component = Component::new(logs, &state.exchangeabilities);
+        });
+        update_base(&mut state.base, &state.log_profiles, self.model.priors.base, rng);
+    }
+
+    /// Updates κ and the occupied components' weights. Returns the weight of all other atoms.
+    pub(super) fn update_weights(&mut self, totals: &[Totals], rng: &mut Stream) -> f64 {
+        let (state, prior) = (&mut self.state, self.model.priors.concentration);
+        let sites = self.data.sites() as f64;
+        // On this scale the weights are independent gammas, and the occupied ones do not involve κ.
+        let total = gamma(sites + state.concentration, rng);
+        for (weight, totals) in state.weights.iter_mut().zip(totals) {
+            *weight = relax_log_gamma((*weight * total).ln(), totals.sites as f64, rng).exp();
+        }
+        // Escobar and West's (1995) auxiliary variable, in the form that needs no mixture.
+        let (own, others) = (gamma(state.concentration, rng), gamma(sites, rng));
+        let shape = prior.shape + state.weights.len() as f64;
+        state.concentration = gamma(shape, rng) / (prior.rate + (others / own.max(1e-300)).ln_1p());
+        let rest = gamma(state.concentration, rng);
+        let total = rest + state.weights.iter().sum::<f64>();
+        state.weights.iter_mut().for_each(|weight| *weight /= total);
+        rest / total
+    }
+
+    /// `rest` is the weight of the empty atoms.
+    pub(super) fn reallocate(&mut self, slots: &mut Slots, rest: f64, rng: &mut Stream) {
+        let cap = CAP_IN_SITES / self.data.sites() as f64;
+        let (levels, lowest) = self.draw_levels(slots, cap);
+        self.add_atoms(rest, lowest, rng);
+        let weights = &self.state.weights;
+        let mut order: Vec<usize> = (0..weights.len()).collect();
+        order.sort_unstable_by_key(|&atom| (std::cmp::Reverse(weights[atom].to_bits()), atom));
+        let block =
+            |atoms: &[usize]| Block::new(atoms.iter().map(|&a| (&self.components[a], weights[a])));
+        let rates = (!self.is_poisson()).then(|| category_rates(self.state.shape, slots.stretch));
+        let menu =
+            Menu { blocks: order.par_chunks(BLOCK).map(block).collect(), cap: cap as f32, rates };
+
+        let chunk = slots.chunk();
+        let tasks = (
+            self.summaries.par_chunks(chunk),
+            levels.par_chunks(chunk),
+            slots.categories.par_chunks(chunk),
+            slots.labels.par_chunks_mut(chunk),
+        );
+        tasks.into_par_iter().enumerate().for_each_init(Vec::new, |sums, (task, parts)| {
+            let (summaries, levels, categories, labels) = parts;
+            let sites = Sites { summaries, levels, categories, labels };
+            let rng = &mut self.key.stream(Draw::Allocation, task);
+            dispatch!(simd::level(), simd => menu.choose(simd, &self.components, sites, sums, rng));
+        });
+
+        let kept: Vec<usize> =
+            drop_empty(&mut slots.labels, order.len()).iter().map(|&rank| order[rank]).collect();
+        let state = &mut self.state;
+        state.weights = kept.iter().map(|&atom| state.weights[atom]).collect();
+        state.log_profiles = kept.iter().map(|&atom| state.log_profiles[atom]).collect();
+        self.components = kept.iter().map(|&atom| self.components[atom].clone()).collect();
+    }
+
+    /// Each slot's slice level, and the lowest of them.
+    fn draw_levels(&self, slots: &Slots, cap: f64) -> (Vec<f32>, f64) {
+        let mut levels = vec![0.0; slots.labels.len()];
+        let tasks =
+            levels.par_chunks_mut(slots.chunk()).zip(slots.labels.par_chunks(slots.chunk()));
+        let lowest = tasks.enumerate().map(|(task, (levels, labels))| {
+            let rng = &mut self.key.stream(Draw::Levels, task);
+            let mut lowest = f32::MAX;
+            for (level, &label) in levels.iter_mut().zip(labels) {
+                *level = self.state.weights[label as usize].min(cap) as f32 * uniform(rng);
+                lowest = lowest.min(*level);
+            }
+            lowest
+        });
+        let lowest = lowest.reduce(|| f32::MAX, f32::min);
+        (levels, f64::from(lowest))
+    }
+
+    /// Breaks `rest` into sticks until none left can reach `lowest`, and draws those that do.
+    fn add_atoms(&mut self, mut rest: f64, lowest: f64, rng: &mut Stream) {
+        let (state, key) = (&mut self.state, self.key);
+        let occupied = state.weights.len();
+        while rest > lowest {
+            let left = rest * (-rng.sample::<f64, _>(Exp1) / state.concentration).exp();
+            if rest - left >= lowest {
+                state.weights.push(rest - left);
+            }
+            rest = left;
+        }
+        let draw = |atom| draw_log_profile(&state.base, &mut key.stream(Draw::Atoms, atom));
+        state.log_profiles.par_extend((occupied..state.weights.len()).into_par_iter().map(draw));
+        let fresh = state.log_profiles[occupied..].par_iter();
+        self.components
+            .par_extend(fresh.map(|logs| Component::new(logs, &state.exchangeabilities)));
+    }
+}

@@ -1,0 +1,76 @@
+//! Moves on the profiles and on their Dirichlet prior.
+
+use super::relax::{accept, gamma, log_gamma, relax, relax_log_gamma};
+use super::state::Prior;
+use crate::alignment::{Profile, STATES};
+use crate::random::Stream;
+use statrs::function::gamma::ln_gamma;
+
+/// Scales gamma draws to sum to one, all in logarithms.
+fn normalise(logs: Profile) -> Profile {
+    let most = logs.iter().copied().fold(f64::MIN, f64::max);
+    let log_total = most + logs.iter().map(|log| (log - most).exp()).sum::<f64>().ln();
+    logs.map(|log| log - log_total)
+}
+
+pub fn draw_log_profile(counts: &Profile, rng: &mut Stream) -> Profile {
+    normalise(counts.map(|count| log_gamma(count, rng)))
+}
+
+/// A step that keeps the density Π π^(counts - 1) exp(-exposures · π) on the simplex.
+///
+/// Independent x ~ Gamma(counts, exposures + λ), scaled to sum to one, have nearly that law, and
+/// a Metropolis-Hastings test makes up the difference.
+pub fn update_log_profile(
+    log_profile: &Profile,
+    counts: &Profile,
+    exposures: &Profile,
+    rng: &mut Stream,
+) -> Profile {
+    let rates = balanced_rates(counts, exposures);
+    let total: f64 = counts.iter().sum();
+    let mean_rate = |logs: &Profile| (0..STATES).map(|b| logs[b].exp() * rates[b]).sum::<f64>();
+    let old_rate = mean_rate(log_profile);
+    let log_scale = (gamma(total, rng) / old_rate).ln();
+    let proposal = normalise(std::array::from_fn(|b| {
+        let log_rate = rates[b].ln();
+        relax_log_gamma(log_profile[b] + log_scale + log_rate, counts[b], rng) - log_rate
+    }));
+    let new_rate = mean_rate(&proposal);
+    let log_ratio = total * (new_rate / old_rate).ln() - (new_rate - old_rate);
+    if accept(log_ratio, rng) { proposal } else { *log_profile }
+}
+
+/// exposures + λ, with λ such that the gamma draws' means sum to about one.
+fn balanced_rates(counts: &Profile, exposures: &Profile) -> Profile {
+    let least = exposures.iter().copied().fold(f64::MAX, f64::min);
+    let excess = exposures.map(|exposure| exposure - least);
+    let mut shift = (0..STATES).map(|b| counts[b] - excess[b]).fold(0.0, f64::max);
+    // Newton's method on the reciprocal of the sum rises to the root from below.
+    for _ in 0..20 {
+        let inverses = excess.map(|excess| 1.0 / (excess + shift));
+        let sum: f64 = (0..STATES).map(|b| counts[b] * inverses[b]).sum();
+        let slope: f64 = (0..STATES).map(|b| counts[b] * inverses[b] * inverses[b]).sum();
+        shift += sum * (sum - 1.0) / slope;
+        if sum < 1.001 {
+            break;
+        }
+    }
+    excess.map(|excess| excess + shift)
+}
+
+/// Updates the Dirichlet parameters one by one and then their common scale, given the profiles.
+pub fn update_base(base: &mut Profile, log_profiles: &[Profile], prior: Prior, rng: &mut Stream) {
+    let count = log_profiles.len() as f64;
+    let mut log_sums = [0.0; STATES];
+    log_profiles.iter().for_each(|logs| super::history::add(&mut log_sums, logs));
+    let own_terms = |b: usize, log: f64| {
+        prior.log_density(log) + log.exp() * log_sums[b] - count * ln_gamma(log.exp())
+    };
+    let scale = (count + prior.shape).sqrt().recip();
+    for b in 0..STATES {
+        let others = base.iter().sum::<f64>() - base[b];
+        let density = |log: f64| own_terms(b, log) + count * ln_gamma(others + log.exp());
+        base[b] = relax(base[b].ln(), scale, |logs| logs.map(density), rng).exp();
+    }
+}

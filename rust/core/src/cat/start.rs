@@ -1,0 +1,94 @@
+//! A chain's first state: near the posterior, and different for every chain.
+
+use super::data::Data;
+use super::process::MISSING;
+use super::profiles::draw_log_profile;
+use super::state::{Exchange, Model, PAIRS, State, pairs};
+use crate::alignment::{Matrix, Profile, STATES};
+use crate::random::Stream;
+use rand::RngExt;
+use rayon::prelude::*;
+
+const BASE: f64 = 0.5;
+
+pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
+    let residues: Vec<u32> = (0..data.sites()).map(|site| residues_at(data, site)).collect();
+    let least_changes: u32 = residues.iter().map(|seen| seen.count_ones().max(1) - 1).sum();
+    let concentration = (f64::from(least_changes).sqrt() / 3.0).max(1.0);
+
+    // Sites go to the most fitting of some profiles drawn around random columns.
+    let seeds = (concentration * (data.sites() as f64 / concentration).ln_1p()).ceil() as usize;
+    let seeds: Vec<Profile> = (0..seeds)
+        .map(|_| {
+            let counts = counts_at(data, rng.random_range(0..data.sites()));
+            draw_log_profile(&counts.map(|count| BASE / 2.0 + 4.0 * count), rng)
+        })
+        .collect();
+    let nearest = |site| {
+        let counts = counts_at(data, site);
+        let fit = |seed: &Profile| -> f64 {
+            super::process::states_in(residues[site]).map(|b| counts[b] * seed[b]).sum()
+        };
+        let fits = seeds.iter().map(fit).enumerate();
+        fits.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(seed, _)| seed as u32)
+    };
+    let mut allocation: Vec<u32> = (0..data.sites()).into_par_iter().map(nearest).collect();
+    let kept = super::groups::drop_empty(&mut allocation, seeds.len());
+    let mut totals = vec![[BASE; STATES]; kept.len()];
+    let mut weights = vec![0.0; kept.len()];
+    for (site, &component) in allocation.iter().enumerate() {
+        super::history::add(&mut totals[component as usize], &counts_at(data, site));
+        weights[component as usize] += 1.0 / (data.sites() as f64 + concentration);
+    }
+
+    let lengths = first_lengths(data, f64::from(least_changes) / data.sites() as f64, rng);
+    State {
+        sweeps: 0,
+        length_rate: lengths.len() as f64 / lengths.iter().sum::<f64>(),
+        lengths,
+        shape: model.fixed_shape.unwrap_or_else(|| rng.random_range(0.5..1.5)),
+        exchangeabilities: first_exchangeabilities(&model.exchange),
+        concentration,
+        base: [BASE; STATES],
+        log_profiles: totals.iter().map(|counts| draw_log_profile(counts, rng)).collect(),
+        weights,
+        allocation,
+    }
+}
+
+fn residues_at(data: &Data, site: usize) -> u32 {
+    data.column(site).iter().fold(0, |seen, code| seen | 1 << code) & !(1 << MISSING)
+}
+
+/// Relatives share residues by descent, so a residue's count overstates its evidence.
+fn counts_at(data: &Data, site: usize) -> Profile {
+    let mut counts = [0.0_f64; STATES + 1];
+    data.column(site).iter().for_each(|&code| counts[usize::from(code)] += 1.0);
+    std::array::from_fn(|state| counts[state].sqrt())
+}
+
+/// The guide's lengths, which may be zero or in any unit, brought to a plausible total.
+fn first_lengths(data: &Data, least_changes: f64, rng: &mut Stream) -> Vec<f64> {
+    let given = &data.tree.lengths;
+    let given_total = given.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let least = least_changes.max(0.01);
+    let total = given_total.clamp(least, 10.0 * least) * rng.random_range(1.0..2.0);
+    let floor = 0.01 / given.len() as f64;
+    let shares: Vec<f64> = given.iter().map(|length| (length / given_total).max(floor)).collect();
+    let scale = total / shares.iter().sum::<f64>();
+    shares.iter().map(|share| share * scale).collect()
+}
+
+/// A fixed matrix is scaled to a mean of one, as in PhyloBayes.
+fn first_exchangeabilities(exchange: &Exchange) -> Matrix {
+    match exchange {
+        Exchange::Poisson => [[1.0; STATES]; STATES],
+        Exchange::Free => std::array::from_fn(|a| std::array::from_fn(|b| f64::from(a != b))),
+        Exchange::Fixed(matrix) => {
+            let mean = pairs().map(|(a, b)| matrix[a][b]).sum::<f64>() / PAIRS as f64;
+            std::array::from_fn(|a| {
+                std::array::from_fn(|b| f64::from(a != b) * matrix[a][b] / mean)
+            })
+        }
+    }
+}

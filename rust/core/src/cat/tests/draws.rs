@@ -1,0 +1,68 @@
+//! Each random draw against its exact law.
+
+use super::mean_and_error;
+use crate::alignment::{Profile, STATES};
+use crate::cat::profiles::{draw_log_profile, update_log_profile};
+use crate::cat::relax::{log_gamma, relax, relax_log_gamma};
+use crate::random::stream;
+use statrs::function::gamma::gamma_lr;
+
+/// Kolmogorov's distance from the uniform law, scaled so that 1.95 is passed once in 1,000.
+fn distance_from_uniform(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let count = values.len() as f64;
+    let gaps = values.iter().enumerate().map(|(rank, value)| (value - rank as f64 / count).abs());
+    gaps.fold(0.0, f64::max) * count.sqrt()
+}
+
+#[test]
+fn relaxed_steps_keep_a_gamma_law_and_reflect() {
+    let rng = &mut stream(&[1]);
+    for shape in [0.4, 1.5, 3.0, 200.0] {
+        for general in [false, true] {
+            let rank = |log: f64| gamma_lr(shape, log.exp().max(1e-300));
+            let mut step = |_| {
+                let old = log_gamma(shape, rng);
+                let density = |logs: [f64; 3]| logs.map(|log| shape * log - log.exp());
+                let new = if general {
+                    relax(old, shape.sqrt().recip(), density, rng)
+                } else {
+                    relax_log_gamma(old, shape, rng)
+                };
+                (rank(old), rank(new))
+            };
+            let pairs: Vec<(f64, f64)> = (0..20_000).map(&mut step).collect();
+            assert!(distance_from_uniform(pairs.iter().map(|pair| pair.1).collect()) < 1.95);
+            let covariance = mean_and_error(pairs.iter().map(|(a, b)| (a - 0.5) * (b - 0.5))).0;
+            assert!(shape < 100.0 || 12.0 * covariance < -0.4);
+        }
+    }
+}
+
+#[test]
+fn a_tiny_shape_does_not_underflow() {
+    let rng = &mut stream(&[2]);
+    let logs = draw_log_profile(&[1e-4; STATES], rng);
+    assert!(logs.iter().all(|log| log.is_finite()));
+    assert!((logs.iter().map(|log| log.exp()).sum::<f64>() - 1.0).abs() < 1e-9);
+}
+
+#[test]
+fn profile_steps_match_importance_sampling() {
+    let rng = &mut stream(&[3]);
+    let counts: Profile = std::array::from_fn(|b| if b < 4 { 2.5 + b as f64 } else { 0.2 });
+    let exposures: Profile = std::array::from_fn(|b| (b * 7 % 10) as f64);
+    let (mut exact, mut total) = ([0.0; STATES], 0.0);
+    for _ in 0..100_000 {
+        let profile = draw_log_profile(&counts, rng).map(f64::exp);
+        let weight = (-(0..STATES).map(|b| profile[b] * exposures[b]).sum::<f64>()).exp();
+        (0..STATES).for_each(|b| exact[b] += weight * profile[b]);
+        total += weight;
+    }
+    let (mut logs, mut sums) = (draw_log_profile(&counts, rng), [0.0; STATES]);
+    for _ in 0..50_000 {
+        logs = update_log_profile(&logs, &counts, &exposures, rng);
+        (0..STATES).for_each(|b| sums[b] += logs[b].exp());
+    }
+    assert!((0..STATES).all(|b| (sums[b] / 50_000.0 - exact[b] / total).abs() < 0.002));
+}

@@ -1,0 +1,269 @@
+//! The vector kernels against slow, obvious versions, at every SIMD level.
+
+use super::{lg, mean_and_error, six_tips};
+use crate::alignment::{Alignment, Matrix, Profile, STATES, UNKNOWN};
+use crate::cat::Data;
+use crate::cat::allocation::{BLOCK, Block, Menu, Sites};
+use crate::cat::component::Component;
+use crate::cat::history::{Histories, Summary};
+use crate::cat::mapping::Mapper;
+use crate::cat::poisson::Poisson;
+use crate::cat::process::{Process, Setting};
+use crate::cat::profiles::draw_log_profile;
+use crate::cat::rate_law::{Evidence, category_rates};
+use crate::cat::tables::Tables;
+use crate::random::stream;
+use crate::simd::levels;
+use crate::tree::Tree;
+use fearless_simd::{Level, dispatch};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::RngExt;
+
+const EQUAL: Matrix = [[1.0; STATES]; STATES];
+
+fn product(left: &Matrix, right: &Matrix) -> Matrix {
+    let entry = |a: usize, b: usize| (0..STATES).map(|k| left[a][k] * right[k][b]).sum();
+    std::array::from_fn(|a| std::array::from_fn(|b| entry(a, b)))
+}
+
+/// (I + Qt/2²⁴) squared 24 times.
+fn transition(rates: &Matrix, time: f64) -> Matrix {
+    let step = |a: usize, b: usize| f64::from(a == b) + rates[a][b] * time / f64::from(1 << 24);
+    let first = std::array::from_fn(|a| std::array::from_fn(|b| step(a, b)));
+    (0..24).fold(first, |matrix, _| product(&matrix, &matrix))
+}
+
+fn rate_matrix(exchangeabilities: &Matrix, profile: &Profile) -> Matrix {
+    std::array::from_fn(|a| {
+        let mut row: Profile = std::array::from_fn(|b| exchangeabilities[a][b] * profile[b]);
+        row[a] -= row.iter().sum::<f64>();
+        row
+    })
+}
+
+/// Felsenstein's pruning for one column, averaged over the rates.
+fn log_likelihood(
+    tree: &Tree,
+    matrix: &Matrix,
+    profile: &Profile,
+    shape: f64,
+    column: &[u8],
+) -> f64 {
+    let logs = category_rates(shape, 1.0).map(|rate| {
+        let mut partials = vec![[1.0; STATES]; tree.root() + 1];
+        for (tip, &code) in column.iter().enumerate().filter(|(_, code)| **code < 20) {
+            partials[tip] = std::array::from_fn(|state| f64::from(state == usize::from(code)));
+        }
+        let (mut log_scale, mut table) = (0.0, (f64::NAN, *matrix));
+        for (node, (&parent, &length)) in tree.parents().iter().zip(&tree.lengths).enumerate() {
+            if table.0.to_bits() != length.to_bits() {
+                table = (length, transition(matrix, length * f64::from(rate)));
+            }
+            let (below, total) = (partials[node], partials[node].iter().sum::<f64>());
+            log_scale += total.ln();
+            for a in 0..STATES {
+                partials[parent][a] *=
+                    (0..STATES).map(|b| table.1[a][b] * below[b] / total).sum::<f64>();
+            }
+        }
+        log_scale + (0..STATES).map(|a| profile[a] * partials[tree.root()][a]).sum::<f64>().ln()
+    });
+    let most = logs.into_iter().fold(f64::MIN, f64::max);
+    most + (logs.iter().map(|log| (log - most).exp()).sum::<f64>() / 4.0).ln()
+}
+
+struct Case {
+    tree: Tree,
+    exchangeabilities: Matrix,
+    log_profile: Profile,
+    shape: f64,
+    column: Vec<u8>,
+}
+
+impl Case {
+    fn exact(&self) -> f64 {
+        let profile =
+            Component::new(&self.log_profile, &self.exchangeabilities).floored.map(f64::from);
+        let matrix = rate_matrix(&self.exchangeabilities, &profile);
+        log_likelihood(&self.tree, &matrix, &profile, self.shape, &self.column)
+    }
+
+    /// Maps `copies` of the column.
+    fn map<P: Process>(&self, level: Level, copies: usize) -> (Histories, Vec<Summary>) {
+        let alignment = Alignment::from_columns(self.column.len(), self.column.clone()).unwrap();
+        let data = Data::new(&alignment, self.tree.clone()).unwrap();
+        let component = Component::new(&self.log_profile, &self.exchangeabilities);
+        let mut lengths: Vec<f32> = self.tree.lengths.iter().map(|&length| length as f32).collect();
+        let setting = Setting {
+            exchangeabilities: &self.exchangeabilities,
+            profile: &component.floored,
+            exits: &component.exits,
+            lengths: &lengths,
+            rates: category_rates(self.shape, 1.0),
+        };
+        let (mut histories, mut summaries) =
+            (Histories::default(), vec![Summary::default(); copies]);
+        histories.clear(lengths.len());
+        let (out, sites) = ((&mut histories, &mut summaries[..]), vec![0; copies]);
+        let (mut mapper, rng) = (Mapper::<P>::default(), &mut stream(&[5]));
+        dispatch!(level, simd => mapper.map(simd, &data, &setting, &sites, out, rng));
+        lengths.resize(data.padded_branches(), 0.0);
+        dispatch!(level, simd => histories.measure_times(simd, &lengths, &mut summaries));
+        (histories, summaries)
+    }
+
+    fn assert_pruning_is_exact<P: Process>(&self) {
+        let exact = self.exact();
+        for &(name, level) in levels() {
+            let found = self.map::<P>(level, 1).0.tally.log_likelihood;
+            assert!(
+                (found - exact).abs() < 1e-3 + 2e-6 * exact.abs(),
+                "{name}: {found}, not {exact}"
+            );
+        }
+    }
+
+    /// Fisher's identity: the mean score of the histories is the score of the data.
+    fn assert_histories_give_the_score<P: Process>(mut self) {
+        let slope = |case: &mut Self, nudge: &dyn Fn(&mut Self, f64)| {
+            nudge(case, 1e-2);
+            let above = case.exact();
+            nudge(case, -2e-2);
+            let below = case.exact();
+            nudge(case, 1e-2);
+            (above - below) / 2e-2
+        };
+        let copies = 40_000;
+        for &(name, level) in levels() {
+            let (histories, summaries) = self.map::<P>(level, copies);
+            for branch in 0..self.tree.branches() {
+                let events = f64::from(histories.tally.branch_events[branch]);
+                let expected = histories.tally.branch_exposures[branch] * self.tree.lengths[branch];
+                let exact = slope(&mut self, &|case, log| case.tree.lengths[branch] *= log.exp());
+                let error = (events + expected).sqrt().max(1.0);
+                assert!(
+                    (events - expected - exact * copies as f64).abs() < 5.0 * error,
+                    "{name}: branch {branch}"
+                );
+            }
+            let (rates, profile) =
+                (category_rates(self.shape, 1.0), self.log_profile.map(f64::exp));
+            for state in 0..STATES {
+                // Along this direction the profile still sums to one.
+                let tilt = |case: &mut Self, log: f64| {
+                    case.log_profile[state] += log;
+                    let total = case.log_profile.iter().map(|log| log.exp()).sum::<f64>().ln();
+                    case.log_profile = case.log_profile.map(|log| log - total);
+                };
+                let exact = slope(&mut self, &tilt);
+                let score = |summary: &Summary| {
+                    let times = summary
+                        .times
+                        .map(|time| f64::from(time * rates[usize::from(summary.rate)]));
+                    let exposures = crate::cat::component::times(&self.exchangeabilities, &times);
+                    let own = |b: usize| f64::from(summary.arrivals[b]) - exposures[b] * profile[b];
+                    own(state) - profile[state] * (0..STATES).map(own).sum::<f64>()
+                };
+                let (mean, error) = mean_and_error(summaries.iter().map(score));
+                assert!((mean - exact).abs() < 5.0 * error + 2e-4, "{name}: state {state}");
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn pruning_matches_the_oracle(
+        log_lengths in prop::collection::vec(-9.0..3.5_f64, 8),
+        column in prop::collection::vec(0..=UNKNOWN, 6),
+        base in 0.05..3.0,
+        shape in 0.1..5.0,
+        seed: u64,
+    ) {
+        let tree = six_tips(log_lengths.iter().map(|log| log.exp()).collect());
+        let log_profile = draw_log_profile(&[base; STATES], &mut stream(&[seed]));
+        let case = Case { tree, exchangeabilities: lg(), log_profile, shape, column };
+        case.assert_pruning_is_exact::<Tables>();
+        Case { exchangeabilities: EQUAL, ..case }.assert_pruning_is_exact::<Poisson>();
+    }
+}
+
+#[test]
+fn a_ladder_of_two_thousand_tips_does_not_underflow() {
+    let (tips, rng) = (2000, &mut stream(&[4]));
+    let parent = |node: usize| if node < tips { tips + node.max(1) - 1 } else { node + 1 };
+    let tree =
+        Tree::new(tips, (0..2 * tips - 2).map(parent).collect(), vec![0.1; 2 * tips - 2]).unwrap();
+    let column = (0..tips).map(|_| rng.random_range(0..=UNKNOWN)).collect();
+    let log_profile = draw_log_profile(&[1.0; STATES], rng);
+    let case = Case { tree, exchangeabilities: lg(), log_profile, shape: 0.5, column };
+    case.assert_pruning_is_exact::<Tables>();
+}
+
+#[test]
+fn histories_have_the_right_means() {
+    let case = |exchangeabilities| Case {
+        tree: six_tips(vec![0.05, 0.4, 4.0, 0.2, 0.7, 0.3, 1.5, 0.02]),
+        exchangeabilities,
+        log_profile: draw_log_profile(&[0.6; STATES], &mut stream(&[6])),
+        shape: 0.8,
+        column: vec![9, 19, 9, UNKNOWN, 10, 9],
+    };
+    case(lg()).assert_histories_give_the_score::<Tables>();
+    case(EQUAL).assert_histories_give_the_score::<Poisson>();
+}
+
+#[test]
+fn allocation_follows_the_exact_probabilities() {
+    let (atoms, draws, rng) = (BLOCK + 9, 60_000, &mut stream(&[8]));
+    let atom = |_| Component::new(&draw_log_profile(&[2.0; STATES], rng), &lg());
+    let components: Vec<Component> = (0..atoms).map(atom).collect();
+    let weights: Vec<f64> = (0..atoms).map(|atom| 0.1 / (5 + atom) as f64).collect();
+    let (cap, level, rates) = (weights[20], weights[atoms - 4] * 0.999, category_rates(0.7, 1.0));
+    let mut summary = Summary { visited: 1 << 2 | 1 << 17, events: 2, ..Summary::default() };
+    (summary.arrivals[2], summary.arrivals[17]) = (2.0, 1.0);
+    (summary.times[2], summary.times[17]) = (1.5, 0.5);
+    let chance = |(component, &weight): (&Component, &f64)| {
+        let exposure = f64::from(rates[2] * (1.5 * component.exits[2] + 0.5 * component.exits[17]));
+        let fit = component.profile[2].powi(2) * component.profile[17] * (-exposure).exp();
+        f64::from(weight > level) * weight.max(cap) * fit
+    };
+    let chances: Vec<f64> = components.iter().zip(&weights).map(chance).collect();
+    let blocks = components.chunks(BLOCK).zip(weights.chunks(BLOCK));
+    let blocks =
+        blocks.map(|(atoms, weights)| Block::new(atoms.iter().zip(weights.iter().copied())));
+    let menu = Menu { blocks: blocks.collect(), cap: cap as f32, rates: Some(rates) };
+    for &(name, simd_level) in levels() {
+        let mut labels = vec![3; draws];
+        let sites = Sites {
+            summaries: &vec![summary; draws],
+            levels: &vec![level as f32; draws],
+            categories: &vec![2; draws],
+            labels: &mut labels,
+        };
+        dispatch!(simd_level, simd => menu.choose(simd, &components, sites, &mut Vec::new(), rng));
+        for (atom, chance) in (0..).zip(&chances) {
+            let expected = draws as f64 * chance / chances.iter().sum::<f64>();
+            let found = labels.iter().filter(|&&label| label == atom).count() as f64;
+            assert!((found - expected).abs() <= 4.5 * expected.sqrt(), "{name}: atom {atom}");
+        }
+    }
+}
+
+#[test]
+fn the_rates_likelihood_matches_a_direct_sum() {
+    let site = |site: usize| ((site % 23) as f32, 0.5 + (site % 17) as f32);
+    let sets = [0.3, 1.0, 4.0].map(|shape| category_rates(shape, 1.2));
+    let found = Evidence::new(960, 2005, site).log_likelihoods(sets);
+    let exact = sets.map(|rates| {
+        let term = |(events, exposure): (f32, f32), rate: f64| {
+            rate.powf(events.into()) * (-rate * f64::from(exposure)).exp()
+        };
+        let total = |index| rates.iter().map(|&rate| term(site(index), rate.into())).sum::<f64>();
+        (0..2005).map(|index| total(index).ln()).sum::<f64>()
+    });
+    assert!((1..3).all(|set| (found[set] - found[0] - exact[set] + exact[0]).abs() < 5e-3));
+}
