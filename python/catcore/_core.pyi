@@ -1,7 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Self, TypedDict, final
-from collections.abc import Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, Self, TypeAlias, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,0 +1,123 @@
+"""What is kept of running chains: traces, sums for the posterior means, and thinned draws.
+
+The burn-in is known only at the end. So running sums are copied at a few marks, any of which can
+become the burn-in, and marks far in the past are dropped. What is kept depends on the number of
+sweeps alone, never on how they were batched, which makes a resumed run equal an unbroken one.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from catcore import _core
+from catcore.data.alphabet import STATES
+from catcore.sampling.draws import Draw, pack_draws, unpack_draws
+from catcore.sampling.settings import KEPT_DRAWS, SamplerSettings
+from catcore.storage.checkpoint import Checkpoint
+
+#: The columns that the core gives, under PhyloBayes's names.
+COLUMNS = ("time", "loglik", "length", "alpha", "Nmode", "statent", "statalpha", "rrent", "rrmean")
+#: The burn-in is at least this share of a chain, and at most half.
+LEAST_BURNIN = 1 / 16
+
+
+class Sums(NamedTuple):
+    """Each has a first axis for the chains."""
+
+    profiles: NDArray[np.float64]
+    rates: NDArray[np.float64]
+    exchangeabilities: NDArray[np.float64]
+
+
+class Record:
+    def __init__(self, settings: SamplerSettings, sites: int) -> None:
+        self.settings = settings
+        shapes = ((sites, STATES), (sites,), (STATES, STATES))
+        self.sums = Sums(*(np.zeros((settings.chains, *shape)) for shape in shapes))
+        self.marks: dict[int, Sums] = {}
+        self.draws: list[Draw] = []
+        self.sweeps = 0
+        self._rows = [np.empty((settings.chains, 0, len(COLUMNS)))]
+
+    @property
+    def traces(self) -> NDArray[np.float64]:
+        """Chain by sweep by column."""
+        if len(self._rows) > 1:
+            self._rows = [np.concatenate(self._rows, axis=1)]
+        return self._rows[0]
+
+    def advance(self, chains: _core.Chains, most: int) -> None:
+        """Runs up to `most` sweeps, stopping early where something must be kept."""
+        self._keep(chains)
+        # Marks fall on multiples of the stride, but for a burn-in that the user gave.
+        count = min(most, self._stride() - self.sweeps % self._stride())
+        if self.sweeps < (self.settings.burnin or 0):
+            count = min(count, (self.settings.burnin or 0) - self.sweeps)
+        self._rows.append(chains.run(count, *self.sums))
+        self.sweeps += count
+
+    def burnins(self) -> list[int]:
+        """The burn-ins to choose from."""
+        if self.settings.burnin is not None:
+            return [self.settings.burnin]
+        least = self.sweeps * LEAST_BURNIN
+        return [mark for mark in self.marks if least <= mark <= self.sweeps / 2] or [0]
+
+    def means(self, field: str, start: int, end: int | None = None) -> NDArray[np.float64]:
+        """Each chain's mean of one of the `Sums`, between two marks or from one to now."""
+        last: NDArray[np.float64] = getattr(self.sums if end is None else self.marks[end], field)
+        first: NDArray[np.float64] | int = getattr(self.marks[start], field) if start else 0
+        return (last - first) / ((end or self.sweeps) - start)
+
+    def checkpoint(self, chains: _core.Chains) -> Checkpoint:
+        groups: dict[str, Any] = {"sums": self.sums._asdict(), "draws": pack_draws(self.draws)}
+        groups |= {f"mark{mark}": sums._asdict() for mark, sums in self.marks.items()}
+        groups |= {f"chain{chain}": chains.state(chain) for chain in range(self.settings.chains)}
+        arrays = {
+            f"{group}.{name}": np.asarray(value)
+            for group, values in groups.items()
+            for name, value in values.items()
+        }
+        return Checkpoint({"traces": self.traces, **arrays}, {"marks": list(self.marks)})
+
+    def restore(self, checkpoint: Checkpoint) -> Iterator[dict[str, Any]]:
+        """Takes up a checkpoint, and gives each chain's state."""
+
+        def group(name: str) -> dict[str, Any]:
+            return {
+                key.partition(".")[2]: array if array.ndim else array.item()
+                for key, array in checkpoint.arrays.items()
+                if key.startswith(f"{name}.")
+            }
+
+        self._rows = [checkpoint.arrays["traces"]]
+        self.sweeps = self.traces.shape[1]
+        self.sums = Sums(**group("sums"))
+        self.marks = {mark: Sums(**group(f"mark{mark}")) for mark in checkpoint.values["marks"]}
+        self.draws = unpack_draws(group("draws"))
+        return (group(f"chain{chain}") for chain in range(self.settings.chains))
+
+    def _stride(self) -> int:
+        """The power of two that fits the sweeps after a given burn-in into the kept draws."""
+        after = max(0, self.sweeps - (self.settings.burnin or 0))
+        return 1 << (after // KEPT_DRAWS).bit_length()
+
+    def _keep(self, chains: _core.Chains) -> None:
+        """Keeps what is due before the next sweep, and drops what can no longer be needed."""
+        now, given, stride = self.sweeps, self.settings.burnin, self._stride()
+        earliest = now * LEAST_BURNIN if given is None else given
+        if now >= earliest and now % stride == 0:
+            self.draws = [d for d in self.draws if d.sweep >= earliest and d.sweep % stride == 0]
+            for chain in range(self.settings.chains):
+                self.draws.append(Draw.from_state(chain + 1, chains.state(chain)))
+        # A lone chain is compared with its own past, so it needs a mark after any burn-in.
+        is_round = now.bit_count() == 1 or (
+            self.settings.chains == 1 and now % 3 == 0 and (now // 3).bit_count() == 1
+        )
+        if now and (now == given or (is_round and now >= earliest)):
+            stale = [mark for mark in self.marks if mark < now * LEAST_BURNIN and mark != given]
+            for mark in stale:
+                del self.marks[mark]
+            self.marks[now] = Sums(*(sums.copy() for sums in self.sums))

@@ -1,0 +1,168 @@
+"""Runs the chains until they converge."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from catcore import _core
+from catcore.arguments import (
+    AlignmentLike,
+    ModelLike,
+    OutgroupLike,
+    TreeLike,
+    as_alignment,
+    as_model,
+    as_outgroup,
+    as_tree,
+)
+from catcore.data.alignment import Alignment
+from catcore.data.model import Model
+from catcore.data.profiles import Profiles
+from catcore.data.tree import Tree
+from catcore.io.text import FilePath
+from catcore.sampling.convergence import MIN_ESS, Verdict, judge, next_check
+from catcore.sampling.draws import Draw
+from catcore.sampling.record import Record
+from catcore.sampling.result import OUTPUTS, ProfilesResult
+from catcore.sampling.settings import SamplerSettings
+from catcore.storage import ProgressCallback, Session, open_session, resolve_threads
+
+DRAWS_PER_CHAIN = 100
+_CHECKPOINT = "chains"
+#: How long the core may run before signals and the wall time are looked at.
+_STEP_SECONDS = 0.3
+
+
+def sample_profiles(
+    alignment: AlignmentLike,
+    guide: TreeLike,
+    model: ModelLike = "GTR+G4",
+    *,
+    chains: int = 2,
+    sweeps: int | None = None,
+    burnin: int | None = None,
+    max_sweeps: int | None = None,
+    outgroup: OutgroupLike | None = None,
+    out: FilePath | None = None,
+    threads: int | None = None,
+    seed: int | None = None,
+    walltime: float | None = None,
+    progress: ProgressCallback | None = None,
+) -> ProfilesResult:
+    """Samples the CAT mixture on the guide's topology, and gives each site's mean profile.
+
+    The chains find their own burn-in and run until they converge or reach `max_sweeps`, unless
+    `sweeps` and `burnin` fix those. With `out`, results and checkpoints go to that folder, and
+    the same call resumes.
+    """
+    settings = SamplerSettings(chains, sweeps, burnin, max_sweeps)
+    model = as_model(model).for_sampling()
+    guide = as_tree(guide)
+    alignment = as_alignment(alignment, guide)
+    guide = guide.for_taxa(alignment.names).unrooted()
+    outgroup = as_outgroup(outgroup, alignment.names)
+    settings.check(alignment, model, resolve_threads(threads))
+    with open_session(
+        "profiles",
+        inputs={"alignment": alignment, "guide": guide, "model": model},
+        settings={"model": model.name, **settings.identity()},
+        adjustable={"outgroup": outgroup, **settings.adjustable()},
+        outputs=OUTPUTS,
+        out=out,
+        threads=threads,
+        seed=seed,
+        walltime=walltime,
+        progress=progress,
+    ) as session:
+        result = run_chains(alignment, guide, model, settings, session)
+        result.write(session, outgroup)
+        session.finish(result.summary())
+    return result
+
+
+def run_chains(
+    alignment: Alignment, guide: Tree, model: Model, settings: SamplerSettings, session: Session
+) -> ProfilesResult:
+    """`guide` is unrooted, with its tips in the alignment's order."""
+    record = Record(settings, alignment.sites)
+    states: Sequence[dict[str, Any] | None] = [None] * settings.chains
+    if checkpoint := session.load(_CHECKPOINT):
+        states = list(record.restore(checkpoint))
+        del checkpoint
+    chains = _core.Chains(
+        alignment.codes,
+        (guide.parents, np.nan_to_num(guide.lengths, nan=0.1)),
+        exchangeabilities=model.exchangeabilities,
+        poisson=model.is_poisson,
+        shape=model.shape,
+        seed=session.seed,
+        states=states,
+        threads=session.threads,
+    )
+    first, started = record.sweeps, time.monotonic()
+    verdict, pace = None, None
+    while record.sweeps < settings.limit:
+        now = record.sweeps
+        if now > (settings.burnin or 0) and now == next_check(now - 1):
+            verdict = judge(record, model)
+            if verdict.converged and settings.sweeps is None:
+                break
+        if now > first:
+            pace = (time.monotonic() - started) / (now - first)
+            session.tick(_CHECKPOINT, lambda: record.checkpoint(chains))
+        _report(session, settings, now, verdict, pace)
+        step = max(1, int(_STEP_SECONDS / pace)) if pace else 1
+        record.advance(chains, min(step, next_check(now) - now, settings.limit - now))
+    if record.sweeps > first and session.folder is not None:
+        session.save(_CHECKPOINT, record.checkpoint(chains))
+    return _result(record, guide, model)
+
+
+def _report(
+    session: Session,
+    settings: SamplerSettings,
+    sweeps: int,
+    verdict: Verdict | None,
+    pace: float | None,
+) -> None:
+    message = f"sweep {sweeps}"
+    length: float | None = settings.sweeps
+    if verdict is not None:
+        message += (
+            f", ESS {verdict.ess.min():.0f} of {MIN_ESS}, R-hat {verdict.rhat.max():.2f},"
+            f" Keff rms {verdict.keff_rms:.2f}"
+        )
+        length = length or min(settings.limit, max(verdict.sweeps_needed(), next_check(sweeps)))
+    if length and pace:
+        session.report(message, sweeps / length, (length - sweeps) * pace)
+    else:
+        session.report(message)
+
+
+def _result(record: Record, guide: Tree, model: Model) -> ProfilesResult:
+    verdict = judge(record, model)
+    profiles, rates, exchangeabilities = (
+        record.means(field, verdict.burnin).mean(axis=0).clip(min=0)
+        for field in record.sums._fields
+    )
+    fixed = model.exchangeabilities
+    return ProfilesResult(
+        model=model,
+        guide=guide,
+        profiles=Profiles(profiles, "paml"),
+        exchangeabilities=exchangeabilities if fixed is None else fixed,
+        rates=rates,
+        verdict=verdict,
+        capped=record.settings.sweeps is None and not verdict.converged,
+        draws=_thinned([draw for draw in record.draws if draw.sweep >= verdict.burnin]),
+        _traces=record.traces,
+    )
+
+
+def _thinned(draws: Sequence[Draw]) -> tuple[Draw, ...]:
+    sweeps = np.unique([draw.sweep for draw in draws])
+    picks = np.linspace(0, len(sweeps) - 1, min(len(sweeps), DRAWS_PER_CHAIN)).round().astype(int)
+    chosen = set(sweeps[picks].tolist())
+    return tuple(sorted((d for d in draws if d.sweep in chosen), key=lambda d: (d.chain, d.sweep)))
