@@ -53,7 +53,9 @@ def run_phylobayes(
     """The CPU time per cycle and the peak memory of the one worker, without its start-up."""
     # On one core, whichever of master and worker is waiting yields to the other.
     core = max(os.sched_getaffinity(0))
-    mpi = f"taskset -c {core} mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2"
+    # Its master overflows the default stack on Nematoda.
+    limits = f"prlimit --stack=unlimited taskset -c {core}"
+    mpi = f"{limits} mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2"
     local = "--mca mpi_yield_when_idle 1 --mca btl self,vader --mca oob_tcp_if_include lo"
     job = [program, "-cat", f"-{model.lower()}", "-d", alignment, "-T", guide, "-S", "chain"]
     with tempfile.TemporaryDirectory() as folder:
@@ -74,8 +76,9 @@ def run_phylobayes(
             peak_kilobytes = int(re.findall(r"VmHWM:\s+(\d+)", status)[0])
             return PeerResult(seconds / cycles, peak_kilobytes / 1024, trace=trace.read_text())
         finally:
-            launcher.terminate()
-            launcher.wait()
+            if launcher.poll() is None:
+                launcher.terminate()
+                launcher.wait()
 
 
 def _wait_for_cycle(trace: Path, cycle: int, launcher: psutil.Popen) -> None:
