@@ -1,1 +1,61 @@
 """Protein phylogenies free of long-branch attraction."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from catcore._core import __version__ as __version__
+
+if TYPE_CHECKING:
+    from catcore.data.alignment import Alignment as Alignment
+    from catcore.data.model import Model as Model
+    from catcore.data.model import parse_model as parse_model
+    from catcore.data.profiles import Profiles as Profiles
+    from catcore.data.profiles import keff as keff
+    from catcore.data.tree import Tree as Tree
+    from catcore.errors import InputError as InputError
+    from catcore.errors import NumericalError as NumericalError
+    from catcore.errors import Stopped as Stopped
+    from catcore.inference import TreeResult as TreeResult
+    from catcore.inference import infer_tree as infer_tree
+    from catcore.io.alignments import read_alignment as read_alignment
+    from catcore.io.newick import parse_tree as parse_tree
+    from catcore.io.newick import read_tree as read_tree
+    from catcore.io.newick import read_trees as read_trees
+    from catcore.io.profiles import read_profiles as read_profiles
+    from catcore.likelihood import Likelihood as Likelihood
+    from catcore.likelihood import site_log_likelihoods as site_log_likelihoods
+    from catcore.pipeline import RunResult as RunResult
+    from catcore.pipeline import run as run
+    from catcore.sampling import ProfilesResult as ProfilesResult
+    from catcore.sampling import read_draws as read_draws
+    from catcore.sampling import sample_profiles as sample_profiles
+    from catcore.storage import Progress as Progress
+
+# Each module is imported on first use, so that the command line starts quickly.
+_EXPORTS = {
+    "data.alignment": ["Alignment"],
+    "data.model": ["Model", "parse_model"],
+    "data.profiles": ["Profiles", "keff"],
+    "data.tree": ["Tree"],
+    "errors": ["InputError", "NumericalError", "Stopped"],
+    "inference": ["TreeResult", "infer_tree"],
+    "io.alignments": ["read_alignment"],
+    "io.newick": ["parse_tree", "read_tree", "read_trees"],
+    "io.profiles": ["read_profiles"],
+    "likelihood": ["Likelihood", "site_log_likelihoods"],
+    "pipeline": ["RunResult", "run"],
+    "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
+    "storage": ["Progress"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'catcore' has no attribute {name!r}")
+        return getattr(import_module(f"catcore.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

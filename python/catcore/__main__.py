@@ -1,0 +1,5 @@
+import sys
+
+from catcore.cli import main
+
+sys.exit(main())

@@ -1,0 +1,8 @@
+"""A command is a module: its docstring, `add_arguments(parser)` and `execute(options)`.
+
+`execute` imports the analysis itself, so that `--help` loads no NumPy.
+"""
+
+from catcore.cli.commands import example, profiles, run, tree
+
+COMMANDS = {"run": run, "profiles": profiles, "tree": tree, "example": example}

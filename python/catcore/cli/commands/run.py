@@ -1,0 +1,27 @@
+"""From a protein alignment to a CAT-PMSF tree: guide tree, site profiles, final tree."""
+
+from argparse import ArgumentParser, Namespace
+
+from catcore.cli import options, status
+from catcore.cli.progress import showing_progress
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_alignment(parser)
+    options.add_model(parser, "GTR+G4")
+    options.add(parser, "--guide", metavar="TREE", help="default: the best tree under LG+F+G4")
+    options.add_sampler(parser)
+    options.add_search(parser, "1000")
+    options.add_outgroup(parser)
+    options.add_session(parser)
+
+
+def execute(given: Namespace) -> int:
+    from catcore.cli import results
+    from catcore.pipeline import run
+
+    keywords = options.keywords(given, "run")
+    with showing_progress() as progress:
+        result = run(**keywords, progress=progress)
+    results.show_run(result, keywords["out"])
+    return status.NOT_CONVERGED if result.sampling.capped else status.DONE

@@ -1,0 +1,105 @@
+"""Options that several commands share. Each is passed on as the API's keyword of that name."""
+
+import re
+from argparse import SUPPRESS, Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import Any
+
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+
+
+class _Once(Action):
+    """Refuses a repeated option, where argparse would silently drop the first value."""
+
+    def __call__(self, _: ArgumentParser, given: Namespace, value: Any, __: Any = None) -> None:
+        if hasattr(given, self.dest):
+            raise ArgumentError(self, "given more than once")
+        setattr(given, self.dest, value)
+
+
+def add(parser: ArgumentParser, *flags: str, metavar: str, help: str, **details: Any) -> None:
+    """Adds an option that is absent unless given, so that the API's default holds."""
+    parser.add_argument(
+        *flags, metavar=metavar, help=help, action=_Once, default=SUPPRESS, **details
+    )
+
+
+def add_alignment(parser: ArgumentParser) -> None:
+    parser.add_argument("alignment", help="proteins as FASTA, PHYLIP, NEXUS, Clustal or Stockholm")
+
+
+def add_model(parser: ArgumentParser, default: str) -> None:
+    add(
+        parser,
+        "-m",
+        "--model",
+        metavar="MODEL",
+        help=f"a matrix's name or file, then terms such as +G4 (default: {default})",
+    )
+
+
+def add_sampler(parser: ArgumentParser) -> None:
+    for flag, text in {
+        "--chains": "independent chains (default: 2)",
+        "--sweeps": "run exactly N sweeps per chain, burn-in included (default: until converged)",
+        "--burnin": "sweeps to discard (default: found from the traces)",
+        "--max-sweeps": "stop here if not converged (default: 30000); a higher N continues",
+    }.items():
+        add(parser, flag, type=int, metavar="N", help=text)
+
+
+def add_search(parser: ArgumentParser, bootstrap_default: str) -> None:
+    add(parser, "--topology", metavar="TREE", help="keep this topology and fit the rest")
+    add(parser, "--constraint", metavar="TREE", help="search among trees that have these splits")
+    add(
+        parser,
+        "--bootstrap",
+        type=int,
+        metavar="N",
+        help=f"ultrafast bootstrap replicates, or 0 for none (default: {bootstrap_default})",
+    )
+
+
+def add_outgroup(parser: ArgumentParser) -> None:
+    add(
+        parser,
+        "--outgroup",
+        metavar="TAXA",
+        help="root the trees on these taxa, with commas between; changing it recomputes nothing",
+    )
+
+
+def add_session(parser: ArgumentParser, folder: str = "NAME-COMMAND for NAME.fasta") -> None:
+    add(parser, "-o", "--out", metavar="DIR", help=f"the run folder (default: {folder})")
+    add(parser, "--threads", type=int, metavar="N", help="default: the cores allowed to catcore")
+    add(parser, "--seed", type=int, metavar="N", help="default: drawn, and recorded")
+    add(
+        parser,
+        "--walltime",
+        type=seconds,
+        metavar="TIME",
+        help="save and stop after this long: seconds, 90m, 1h30m or [D-]HH:MM:SS",
+    )
+
+
+def keywords(options: Namespace, command: str) -> dict[str, Any]:
+    """The options as keywords of the API."""
+    given = {key: value for key, value in vars(options).items() if key != "execute"}
+    if "alignment" in given:
+        name = Path(Path(given["alignment"]).name.removesuffix(".gz")).stem
+        given.setdefault("out", f"{name}-{command}")
+    return given
+
+
+def seconds(text: str) -> float:
+    text = text.strip().lower()
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if re.fullmatch(rf"(?:{_NUMBER}[dhms])+", text):
+        return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+)(.)", text))
+    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", text):
+        return sum(
+            float(n or 0) * s for n, s in zip(clock.groups(), _SECONDS.values(), strict=True)
+        )
+    raise ArgumentTypeError(f"{text!r} is not a time such as 3600, 90m, 1h30m or 1-12:00:00")

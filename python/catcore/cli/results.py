@@ -1,0 +1,88 @@
+"""What each command prints when it has finished."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from catcore.arguments import OutgroupLike, as_outgroup
+from catcore.cli.drawing import draw_tree, printable
+
+if TYPE_CHECKING:
+    from catcore.data.tree import Tree
+    from catcore.inference import TreeResult
+    from catcore.pipeline import RunResult
+    from catcore.sampling import ProfilesResult
+
+_MAX_TAXA_DRAWN = 200
+_MAX_SPLITS_LISTED = 20
+
+
+def show_tree(result: TreeResult, out: str, outgroup: OutgroupLike | None) -> None:
+    _tree(result, as_outgroup(outgroup, result.tree.names))
+    if result.converged is False:
+        print("\nNOT CONVERGED: this tree rests on profiles from chains that had not converged.")
+    _folder(out)
+
+
+def show_profiles(result: ProfilesResult, out: str) -> None:
+    _verdict(result)
+    _folder(out)
+
+
+def show_run(result: RunResult, out: str) -> None:
+    _tree(result.final, result.outgroup)
+    gained, lost = result.gained_splits, result.lost_splits
+    if not gained and not lost:
+        print("\nThe final tree has the guide's topology.")
+    _splits("Splits of the final tree that the guide lacks", gained)
+    _splits("Splits of the guide that the final tree lacks", lost)
+    _verdict(result.sampling)
+    _folder(out)
+
+
+def show_truth(result: RunResult, truth: Tree) -> None:
+    print("\nThese data were simulated, so the true tree is known.")
+    for name, tree in [("guide", result.guide), ("final", result.tree)]:
+        if missed := truth.splits_not_in(tree):
+            count = f"{len(missed)} of the {len(truth.splits())}"
+            print(f"The {name} tree is wrong: it misses {count} true splits.")
+        else:
+            print(f"The {name} tree is right.")
+
+
+def _tree(result: TreeResult, outgroup: tuple[str, ...]) -> None:
+    shape = "" if result.alpha is None else f", gamma shape {result.alpha:.3f}"
+    print(f"\n{printable(result.model.name)}: log-likelihood {result.log_likelihood:.3f}{shape}")
+    if result.tree.tips <= _MAX_TAXA_DRAWN:
+        print(f"\n{draw_tree(result.tree)}\n")
+    if result.replicates:
+        print(f"Labels are ultrafast bootstrap support (%), {len(result.replicates):,} replicates.")
+    if not outgroup:
+        print("The tree is unrooted.")
+    elif not result.tree.separates(outgroup):
+        print("The outgroup is not a clade, so the root is on the branch that comes closest.")
+
+
+def _splits(title: str, sides: list[tuple[str, ...]]) -> None:
+    if sides:
+        print(f"\n{title}, each as its smaller side:")
+    for side in sides[:_MAX_SPLITS_LISTED]:
+        names = ", ".join(map(printable, side))
+        print(textwrap.fill(names, 100, initial_indent="  - ", subsequent_indent="    "))
+    if len(sides) > _MAX_SPLITS_LISTED:
+        print(f"  and {len(sides) - _MAX_SPLITS_LISTED} more, which summary.json lists")
+
+
+def _verdict(result: ProfilesResult) -> None:
+    chains = f"{result.sweeps:,} sweeps per chain, with a burn-in of {result.burnin:,}"
+    if result.converged:
+        print(f"\nConverged after {chains}.")
+        return
+    print(f"\nNOT CONVERGED after {chains}: see convergence.tsv.")
+    if result.capped:
+        print("Run the same command with a higher --max-sweeps to continue the chains.")
+
+
+def _folder(out: str) -> None:
+    print(f"The results are in {printable(out)}")

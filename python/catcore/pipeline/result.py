@@ -1,0 +1,50 @@
+"""What the pipeline returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from catcore.data.tree import Tree
+from catcore.inference import TreeResult
+from catcore.sampling import ProfilesResult
+
+
+@dataclass(frozen=True)
+class RunResult:
+    #: Step 1, or None if the guide was given.
+    guide_search: TreeResult | None
+    #: Step 2.
+    sampling: ProfilesResult
+    #: Step 3.
+    final: TreeResult
+    outgroup: tuple[str, ...] = ()
+
+    @property
+    def guide(self) -> Tree:
+        return self.sampling.guide.rooted_on(self.outgroup)
+
+    @property
+    def tree(self) -> Tree:
+        return self.final.tree
+
+    @property
+    def converged(self) -> bool:
+        return self.sampling.converged
+
+    @property
+    def gained_splits(self) -> list[tuple[str, ...]]:
+        """The final tree's splits that the guide lacks, each as its smaller side."""
+        return self.tree.splits_not_in(self.guide)
+
+    @property
+    def lost_splits(self) -> list[tuple[str, ...]]:
+        """The guide's splits that the final tree lacks."""
+        return self.guide.splits_not_in(self.tree)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            **self.sampling.summary(),
+            **self.final.summary(),
+            "guide_search": self.guide_search and self.guide_search.summary(),
+            "gained_splits": self.gained_splits,
+            "lost_splits": self.lost_splits,
+        }

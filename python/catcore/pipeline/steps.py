@@ -1,0 +1,104 @@
+"""Checks the whole plan, then runs the three steps in one session."""
+
+from dataclasses import replace
+
+from catcore import inference, sampling
+from catcore.arguments import (
+    AlignmentLike,
+    ModelLike,
+    OutgroupLike,
+    TreeLike,
+    as_alignment,
+    as_model,
+    as_outgroup,
+    as_tree,
+)
+from catcore.data.model import parse_model
+from catcore.data.provenance import digest
+from catcore.io.text import FilePath
+from catcore.pipeline.result import RunResult
+from catcore.storage import ProgressCallback, open_session, resolve_threads
+
+GUIDE_MODEL = "LG+F+G4"
+
+
+def run(
+    alignment: AlignmentLike,
+    model: ModelLike = "GTR+G4",
+    *,
+    guide: TreeLike | None = None,
+    chains: int = 2,
+    sweeps: int | None = None,
+    burnin: int | None = None,
+    max_sweeps: int | None = None,
+    topology: TreeLike | None = None,
+    constraint: TreeLike | None = None,
+    bootstrap: int | None = None,
+    outgroup: OutgroupLike | None = None,
+    out: FilePath | None = None,
+    threads: int | None = None,
+    seed: int | None = None,
+    walltime: float | None = None,
+    progress: ProgressCallback | None = None,
+) -> RunResult:
+    """Infers a CAT-PMSF tree.
+
+    Step 1 searches for a guide tree under LG+F+G4, unless `guide` gives one. Step 2 is
+    `sample_profiles` on that guide, with `model` and the options of the chains. Step 3 is
+    `infer_tree` with those profiles, and with `topology`, `constraint` and `bootstrap`.
+    With `out`, results and checkpoints go to that folder, and the same call resumes.
+    """
+    settings = sampling.SamplerSettings(chains, sweeps, burnin, max_sweeps)
+    model, guide_model = as_model(model).for_sampling(), parse_model(GUIDE_MODEL)
+    guide, topology, constraint = as_tree(guide), as_tree(topology), as_tree(constraint)
+    alignment = as_alignment(alignment, guide, topology, constraint)
+    guide = guide and guide.for_taxa(alignment.names).unrooted()
+    topology = topology and topology.for_taxa(alignment.names).unrooted()
+    outgroup = as_outgroup(outgroup, alignment.names)
+    if bootstrap is None:
+        bootstrap = inference.DEFAULT_REPLICATES if topology is None else 0
+    threads = resolve_threads(threads)
+    search = {"topology": topology, "constraint": constraint}
+    settings.check(alignment, model, threads)
+    # Step 1 needs less memory than step 3, so this covers both.
+    inference.check_search(
+        alignment, model, with_profiles=True, bootstrap=bootstrap, threads=threads, **search
+    )
+    with open_session(
+        "run",
+        inputs={"alignment": alignment, "model": model, "guide": guide, **search},
+        settings={"model": model.name, **settings.identity(), "bootstrap": bootstrap},
+        adjustable={"outgroup": outgroup, **settings.adjustable()},
+        outputs=(*sampling.OUTPUTS, *inference.OUTPUTS),
+        out=out,
+        threads=threads,
+        seed=seed,
+        walltime=walltime,
+        progress=progress,
+    ) as session:
+        guide_search = None
+        if guide is None:
+            guide_search = inference.search_tree(alignment, guide_model, session.stage("guide"))
+            guide = guide_search.tree
+            session.write("guide.nwk", guide.rooted_on(outgroup).newick() + "\n")
+
+        stage = session.stage("profiles", basis=guide.digest())
+        sampled = sampling.run_chains(alignment, guide, model, settings, stage)
+        # A tree from shorter chains must not lie beside the new profiles.
+        session.remove(inference.OUTPUTS)
+        sampled.write(session, outgroup)
+
+        final = inference.search_tree(
+            alignment,
+            model.with_exchangeabilities(sampled.exchangeabilities).for_likelihood(True),
+            session.stage("tree", basis=digest(sampled.profiles.values, sampled.exchangeabilities)),
+            profiles=sampled.profiles,
+            guide=guide if topology is None else None,
+            bootstrap=bootstrap,
+            **search,
+        )
+        final = replace(final, converged=sampled.converged)
+        final.write(session, outgroup)
+        result = RunResult(guide_search, sampled, final.rooted_on(outgroup), outgroup)
+        session.finish(result.summary())
+    return result
