@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -14,7 +13,7 @@ from catcore.storage import Session
 
 OPTIONS = {"sweeps": 60, "bootstrap": 100, "seed": 5}
 FLAGS = [word for key, value in OPTIONS.items() for word in (f"--{key}", str(value))]
-STAGES = ["guide", "profiles", "tree"]
+SIGNALS = [(signal.SIGINT, 130), (signal.SIGTERM, 75), (signal.SIGKILL, -9)]
 
 # The command line, saving at every chance, and sending itself a signal at a chosen moment:
 # at the nth progress report of a stage, or with the nth file written but not yet in its place.
@@ -45,14 +44,6 @@ def unbroken(small, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def reports(small):
-    """How many times each stage reports its progress."""
-    updates = []
-    catcore.run(small, threads=1, progress=updates.append, **OPTIONS)
-    return Counter(update.stage for update in updates)
-
-
 def signalled(number, moment, count, *arguments):
     command = [sys.executable, "-c", SIGNALLED, int(number), moment, count, *arguments]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True)
@@ -72,26 +63,46 @@ def test_stopping_at_every_step_by_walltime(small, unbroken, outputs, cli, tmp_p
             break
         assert "run the same command to resume" in done.stderr
         assert not (tmp_path / "summary.json").exists()
-    assert done.returncode == 0 and attempt > len(STAGES)
+    assert done.returncode == 0 and attempt > 50
     assert outputs(tmp_path) == outputs(unbroken)
 
 
-@pytest.mark.parametrize("share", [0.0, 0.4, 0.7])
-@pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize(
-    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 75), (signal.SIGKILL, -9)]
+    ("stage", "count"), [("guide", 1), *(("profiles", count) for count in (1, 18, 50)), ("tree", 1)]
 )
+@pytest.mark.parametrize(("number", "status"), SIGNALS)
 def test_resuming_after_a_signal(
-    small, unbroken, reports, outputs, cli, tmp_path, number, status, stage, share
+    small, unbroken, outputs, cli, tmp_path, number, status, stage, count
 ):
-    count = 1 + int(share * (reports[stage] - 1))
     command = ["run", small, "-o", tmp_path]
     stopped = signalled(number, stage, count, *command, *FLAGS, "--threads", 1)
-    assert stopped.returncode == status, stopped.stderr
+    # So small a search can end within its first step, and then there is nothing left to stop.
+    finished = stage == "tree" and stopped.returncode == 0
+    assert stopped.returncode == status or finished, stopped.stderr
     assert "Traceback" not in stopped.stderr
     without_seed = FLAGS[: FLAGS.index("--seed")]
     assert cli(*command, *without_seed, "--threads", 2).returncode == 0
     assert outputs(tmp_path) == outputs(unbroken)
+
+
+def test_a_long_search_survives_one_signal_after_another(shared_data, outputs, cli, tmp_path):
+    command = [
+        "tree",
+        shared_data / "microsporidia/sample1000.phy",
+        "--bootstrap",
+        100,
+        "--seed",
+        5,
+    ]
+    assert cli(*command, "-o", tmp_path / "unbroken").returncode == 0
+    for attempt in range(200):
+        number, status = SIGNALS[attempt % 3]
+        flags = ["-o", tmp_path / "broken", "--threads", 1 + attempt % 2]
+        done = signalled(number, "tree", 3 + attempt, *command, *flags)
+        if done.returncode != status:
+            break
+    assert done.returncode == 0 and attempt >= 3, done.stderr
+    assert outputs(tmp_path / "broken") == outputs(tmp_path / "unbroken")
 
 
 def test_being_killed_in_the_middle_of_writes(small, unbroken, outputs, tmp_path):
@@ -127,6 +138,15 @@ def test_a_higher_cap_continues_the_chains_and_redoes_the_tree(small, outputs, c
     assert timed_trace().startswith(start)
     assert longer == run("direct", 90)
     assert longer["tree.nwk"] != short["tree.nwk"]
+
+
+def test_finished_results_stay_whole_while_the_chains_continue(small, outputs, cli, tmp_path):
+    command = ["run", small, "--bootstrap", 0, "-o", tmp_path, "--max-sweeps"]
+    assert cli(*command, 20).returncode == 3
+    before = outputs(tmp_path)
+    assert cli(*command, 10).returncode == 2
+    assert cli(*command, 50, "--walltime", "0.000001").returncode == 75
+    assert outputs(tmp_path) == before
 
 
 def test_a_new_outgroup_only_rewrites_the_outputs(

@@ -16,6 +16,7 @@ from catcore.arguments import (
 from catcore.data.model import parse_model
 from catcore.data.provenance import digest
 from catcore.io.text import FilePath
+from catcore.io.writers import format_trees
 from catcore.pipeline.result import RunResult
 from catcore.storage import ProgressCallback, open_session, resolve_threads
 
@@ -80,7 +81,9 @@ def run(
         if guide is None:
             guide_search = inference.search_tree(alignment, guide_model, session.stage("guide"))
             guide = guide_search.tree
-            session.write("guide.nwk", guide.rooted_on(outgroup).newick() + "\n")
+            # It can be read while the chains run. Earlier results stay whole until they end.
+            if session.folder and not (session.folder.path / "guide.nwk").exists():
+                session.write("guide.nwk", format_trees([guide.rooted_on(outgroup)]))
 
         stage = session.stage("profiles", basis=guide.digest())
         sampled = sampling.run_chains(alignment, guide, model, settings, stage)
