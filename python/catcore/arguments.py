@@ -20,7 +20,7 @@ from catcore.io.alignments import read_alignment
 from catcore.io.matrices import read_matrix
 from catcore.io.newick import parse_tree, read_tree
 from catcore.io.profiles import read_profiles
-from catcore.io.text import FilePath, reading
+from catcore.io.text import FilePath, expanded, reading
 from catcore.storage.folder import SUMMARY
 
 
@@ -112,8 +112,8 @@ def resolve_model(
     if isinstance(profiles, SampledProfiles):
         sampled = profiles.model.with_exchangeabilities(profiles.exchangeabilities)
         found = ResolvedModel(sampled, profiles.profiles, profiles.guide, bool(profiles.converged))
-    elif isinstance(profiles, str | os.PathLike) and Path(profiles).expanduser().is_dir():
-        found = _read_run(Path(profiles).expanduser(), alignment)
+    elif isinstance(profiles, str | os.PathLike) and expanded(profiles).is_dir():
+        found = _read_run(expanded(profiles), alignment)
     elif given is None:
         raise InputError(
             "profiles alone do not say which exchangeabilities they were sampled with: "

@@ -200,6 +200,7 @@ def test_the_least_data_still_gives_a_tree(cli, tmp_path, rows):
         ("run --outgroup nobody", "'nobody'"),
         ("run --guide (a,b,x);", "Only in the tree: 'x'"),
         ("run --guide missing.nwk", "missing.nwk: No such file"),
+        ("run --guide ~missing.nwk", "~missing.nwk: No such file"),
         ("run --constraint (a,b,(c,x));", "'x'"),
         ("run --topology (a,b,c);", "Only in the alignment"),
         (f"run --topology {GUIDE} --constraint {GUIDE}", "constraint"),

@@ -90,7 +90,7 @@ def test_resuming_after_a_signal(
 def test_a_long_search_survives_one_signal_after_another(shared_data, outputs, cli, tmp_path):
     whole = catcore.read_alignment(shared_data / "microsporidia/sample1000.phy")
     path = tmp_path / "part.fasta"
-    path.write_text("".join(format_fasta(catcore.Alignment(whole.names[::3], whole.codes[::3]))))
+    path.write_text("".join(format_fasta(catcore.Alignment(whole.names[::4], whole.codes[::4]))))
     command = ["tree", path, "--bootstrap", 100, "--seed", 5]
     assert cli(*command, "-o", tmp_path / "unbroken").returncode == 0
     for attempt in range(200):

@@ -1,6 +1,7 @@
 """The command line. It parses, calls the API and shows the result, and imports little to start."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and gives its exit status."""
     # NumPy only does small jobs here, and a BLAS thread for each core slows the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     previous = signal.signal(signal.SIGTERM, _stop)
     try:
         options = _parser().parse_args(arguments)

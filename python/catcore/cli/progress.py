@@ -33,8 +33,8 @@ def showing_progress() -> Iterator[ProgressCallback]:
         tasks: dict[str, progress.TaskID] = {}
 
         def complete_stages() -> None:
-            for task in tasks.values():
-                bars.update(task, total=1, completed=1)
+            for stage, task in tasks.items():
+                bars.update(task, description=f"{stage}: done", total=1, completed=1)
                 bars.stop_task(task)
 
         def show(update: Progress) -> None:

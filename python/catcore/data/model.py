@@ -13,6 +13,7 @@ from catcore.data.alphabet import STATES
 from catcore.data.provenance import Source, digest
 from catcore.errors import InputError
 from catcore.io.matrices import read_matrix
+from catcore.io.text import expanded
 
 MATRICES = ("LG", "WAG", "JTT", "mtREV", "mtZoa", "mtArt")
 MAX_RATE_CATEGORIES = 32
@@ -123,8 +124,8 @@ def _matrix(name: str) -> Model | None:
         if key == known.lower():
             matrix = read_matrix(Path(__file__).with_name("matrices") / f"{known}.paml")
             return Model(known, matrix.exchangeabilities, matrix.frequencies)
-    # Unlike pathlib's, these take any text without raising.
-    if not os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111
+    # pathlib would raise on a name that is too long for a file.
+    if not name or not os.path.exists(expanded(name)):  # noqa: PTH110
         return None
     matrix = read_matrix(name)
     return Model(

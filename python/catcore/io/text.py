@@ -17,11 +17,16 @@ FilePath = str | os.PathLike[str]
 MAX_FILE_BYTES = 4 * 2**30
 
 
+def expanded(path: FilePath) -> Path:
+    """Expands `~`. Unlike pathlib, it leaves a name such as `~draft.fasta` as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def reading(path: FilePath) -> Iterator[tuple[str, Source]]:
     """Gives a file's text, unzipped, and puts its name before any `InputError` in the block."""
     try:
-        yield _read(Path(path).expanduser())
+        yield _read(expanded(path))
     except InputError as error:
         raise InputError(f"{os.fspath(path)}: {error}") from None
 

@@ -58,7 +58,8 @@ class RunFolder:
         """Replaces an output. The summary goes first, since it vouches for all the others."""
         (self.path / SUMMARY).unlink(missing_ok=True)
         with replacing(self.path / name) as file:
-            file.writelines(piece.encode() for piece in ([text] if isinstance(text, str) else text))
+            for piece in [text] if isinstance(text, str) else text:
+                file.write(piece.encode(errors="backslashreplace"))  # A path may not be UTF-8.
 
     def remove(self, patterns: Sequence[str]) -> None:
         for path in self._matching([SUMMARY, *patterns]):

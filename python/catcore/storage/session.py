@@ -14,7 +14,7 @@ from typing import Any
 from catcore import _core
 from catcore.data.provenance import Input
 from catcore.errors import InputError, Stopped
-from catcore.io.text import FilePath
+from catcore.io.text import FilePath, expanded
 from catcore.io.writers import format_json
 from catcore.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from catcore.storage.folder import SUMMARY, RunFolder
@@ -156,7 +156,7 @@ def open_session(
     given = {name: value for name, value in inputs.items() if value is not None}
     digests = {name: value.digest() for name, value in given.items()}
     identity = {"command": command, "inputs": digests, "settings": settings}
-    folder = RunFolder(Path(out).expanduser(), outputs)
+    folder = RunFolder(expanded(out), outputs)
     clock = _Clock(walltime or math.inf)
     with _deferring_signals(clock), folder.claimed(identity, drawn, seed is not None) as recorded:
         provenance = {
