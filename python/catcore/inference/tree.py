@@ -44,6 +44,7 @@ MAX_REPLICATES = 100_000
 _CHECKPOINT = "search"
 #: No step is given up this early, so that even a tiny wall time advances the work.
 _GRACE_SECONDS = 2.0
+_SLICE_SECONDS = 0.2
 _STAGES = {
     "fit": "fitting branch lengths",
     "search": "searching, climb {}",
@@ -199,7 +200,11 @@ def _complete(inference: _core.Inference, session: Session) -> None:
     if saved := session.load(_CHECKPOINT):
         inference.restore(saved.arrays["state"].tobytes())
     grace = time.monotonic() + _GRACE_SECONDS
-    while not inference.advance(lambda: session.must_stop() and time.monotonic() > grace):
+
+    def give_up() -> bool:
+        return session.must_stop() and time.monotonic() > grace
+
+    while not inference.advance(give_up, _SLICE_SECONDS):
         stage, count, best, fraction = inference.progress()
         message = _STAGES[stage].format(count)
         session.report(message if best is None else f"{message}, lnL {best:,.2f}", fraction)

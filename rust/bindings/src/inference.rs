@@ -12,8 +12,7 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-/// How long `advance` goes on taking steps, and how often it asks whether to give one up.
-const SLICE: Duration = Duration::from_millis(200);
+/// How often `advance` asks whether to give a step up.
 const POLL: Duration = Duration::from_millis(100);
 
 type TreeArrays<'py> = (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, f64>);
@@ -66,16 +65,16 @@ impl Inference {
         Ok(Self { likelihood, inner })
     }
 
-    /// Takes steps for a moment, and says whether all is done. A long step is given up, and leaves
+    /// Takes steps for about `seconds`, and says whether all is done. A long step is given up, and leaves
     /// no trace, if `give_up()` becomes true or a signal's handler raises.
-    fn advance(&mut self, py: Python<'_>, give_up: Py<PyAny>) -> PyResult<bool> {
+    fn advance(&mut self, py: Python<'_>, give_up: Py<PyAny>, seconds: f64) -> PyResult<bool> {
         let (Likelihood { inner: likelihood, threads }, inference) =
             (self.likelihood.get(), &mut self.inner);
         let mut steps = || {
             let started = Instant::now();
             loop {
                 inference.step(likelihood)?;
-                if inference.is_finished() || started.elapsed() > SLICE {
+                if inference.is_finished() || started.elapsed().as_secs_f64() >= seconds {
                     return Ok(inference.is_finished());
                 }
             }

@@ -4,7 +4,8 @@
 //! each pass. The direction is L-BFGS's, started afresh at each point from `Curvature`.
 
 use super::curvature::Curvature;
-use crate::likelihood::score::Score;
+use crate::likelihood::score::{BranchSums, Score};
+
 use crate::topology::Topology;
 
 const LONGEST: f64 = 10.0;
@@ -19,6 +20,7 @@ type Point = Vec<f64>;
 struct Visited {
     point: Point,
     gradient: Point,
+    skews: Vec<f64>,
     log_likelihood: f64,
 }
 
@@ -30,7 +32,9 @@ pub struct Ascent {
     best: Option<Visited>,
     /// Past steps, each with the fall of the gradient over it.
     history: Vec<(Point, Point)>,
-    /// What the step in hand was expected to gain.
+    /// Where to go from the best point, what share of the way, and what that should gain.
+    direction: Point,
+    stride: f64,
     expected: f64,
 }
 
@@ -59,7 +63,15 @@ impl Ascent {
             *length = length.clamp(shortest, LONGEST);
         }
         free.push(free_shape);
-        Self { shortest, free, best: None, history: Vec::new(), expected: f64::INFINITY }
+        Self {
+            shortest,
+            free,
+            best: None,
+            history: Vec::new(),
+            direction: Vec::new(),
+            stride: 1.0,
+            expected: f64::INFINITY,
+        }
     }
 
     /// Forgets the scores so far, since the next will come from other sites.
@@ -87,32 +99,33 @@ impl Ascent {
         let gradient: Point = slopes.chain([score.sums.shape_slope]).collect();
         let log_likelihood = score.sums.log_likelihood;
         if let Some(best) = &self.best {
-            let step = difference(&point, &best.point);
+            let (mut step, mut fall) =
+                (difference(&point, &best.point), difference(&best.gradient, &gradient));
             if log_likelihood < best.log_likelihood - noise {
                 // The top of the parabola through both values, with the slope at the better one.
-                let slope = dot(&best.gradient, &step).max(0.0);
-                let fraction = slope / (2.0 * (slope + best.log_likelihood - log_likelihood));
-                let mut nearer = best.point.clone();
-                add_multiple(&mut nearer, fraction.max(0.1), &step);
-                self.go_to(&nearer, tree, shape);
-                self.history.clear();
+                let rise = dot(&best.gradient, &step).max(0.0);
+                let top = rise / (2.0 * (rise + best.log_likelihood - log_likelihood));
+                self.stride *= top.max(0.15);
                 self.expected /= 2.0;
+                self.go_to(&self.next_point(), tree, shape);
+                self.history.clear();
                 return self.expected;
             }
-            // After a long step, the curvature on the way says little about that here.
-            let is_short = (score.branches.iter().zip(&step))
-                .all(|(sums, step)| (step * skew(sums.squares, sums.cubes)).abs() < 0.5);
-            if is_short {
-                self.history.push((step, difference(&best.gradient, &gradient)));
-                self.history.drain(..self.history.len().saturating_sub(MEMORY));
-            } else {
-                self.history.clear();
+            // Where a step was long, the curvature on the way says little about that here.
+            for (index, sums) in score.branches.iter().enumerate() {
+                if (step[index] * skew(sums).max(best.skews[index])).abs() > 0.4 {
+                    (step[index], fall[index]) = (0.0, 0.0);
+                }
             }
+            self.history.push((step, fall));
+            self.history.drain(..self.history.len().saturating_sub(MEMORY));
         }
-        let here = Visited { point, gradient, log_likelihood };
-        let next = self.propose(score, tree, &here);
-        self.go_to(&next, tree, shape);
+        let skews = score.branches.iter().map(skew).collect();
+        let here = Visited { point, gradient, skews, log_likelihood };
+        (self.direction, self.expected) = self.choose_direction(score, tree, &here);
+        self.stride = (3.0 * self.stride).min(1.0);
         self.best = Some(here);
+        self.go_to(&self.next_point(), tree, shape);
         self.expected
     }
 
@@ -129,39 +142,56 @@ impl Ascent {
         }
     }
 
-    fn propose(&mut self, score: Score, tree: &Topology, here: &Visited) -> Point {
-        let Visited { point, gradient, .. } = here;
-        let mut next = point.clone();
-        self.expected = 0.0;
-        // A coordinate that its own slope takes to a bound goes there, and is left out of the rest.
-        let mut moving = self.free.clone();
-        for index in (0..point.len()).filter(|&index| self.free[index]) {
-            let (least, most) = self.bounds(index);
-            let own_step =
-                score.branches.get(index).map_or(1e-9 * gradient[index].signum(), |sums| {
-                    bent(sums.slope / (sums.squares + 1e-9), skew(sums.squares, sums.cubes))
-                        .min(1e-9)
-                });
-            if !(least..=most).contains(&(point[index] + own_step)) {
-                next[index] = (point[index] + own_step).clamp(least, most);
-                self.expected += gradient[index] * (next[index] - point[index]);
-                moving[index] = false;
-            }
-        }
-        let direction = self.direction(&Curvature::new(score, tree, &moving), gradient, &moving);
-        self.expected += dot(gradient, &direction) / 2.0;
-        for index in (0..point.len()).filter(|&index| moving[index]) {
-            let (at, step) = (point[index], direction[index]);
-            let step = score.branches.get(index).map_or(step.clamp(-1.0, 1.0), |sums| {
-                bent(step, skew(sums.squares, sums.cubes)).clamp(-0.9 * at, 2.0 * at + 0.1)
-            });
-            let (least, most) = self.bounds(index);
-            next[index] = (at + step).clamp(least, most);
-        }
-        next
+    /// The best point, moved by `stride` along the direction, on a path that bends with each skew.
+    fn next_point(&self) -> Point {
+        let Visited { point, skews, .. } = self.best.as_ref().expect("a point has been scored");
+        let coordinate = |(index, &at): (usize, &f64)| {
+            let (step, (least, most)) = (self.stride * self.direction[index], self.bounds(index));
+            let step = skews
+                .get(index)
+                .map_or(step, |&skew| bent(step, skew).min(self.stride * (2.0 * at + 0.1)));
+            if self.free[index] { (at + step).clamp(least, most) } else { at }
+        };
+        point.iter().enumerate().map(coordinate).collect()
     }
 
-    fn direction(&self, curvature: &Curvature, gradient: &[f64], moving: &[bool]) -> Point {
+    /// Also gives the gain that the direction promises.
+    fn choose_direction(&self, score: Score, tree: &Topology, here: &Visited) -> (Point, f64) {
+        let Visited { point, gradient, skews, .. } = here;
+        let room = |index: usize, step: f64| {
+            let (least, most) = self.bounds(index);
+            (point[index] + step).clamp(least, most) - point[index]
+        };
+        let is_stuck = |index: usize| room(index, gradient[index].signum()).abs() < 1e-12;
+        let mut moving: Vec<bool> =
+            (0..point.len()).map(|at| self.free[at] && !is_stuck(at)).collect();
+        // A length that the joint step would take below zero takes a step of its own instead.
+        let (mut own_steps, mut expected) = (vec![0.0; point.len()], 0.0);
+        for attempt in 1.. {
+            let curvature = Curvature::new(score, tree, &moving);
+            let mut direction = self.quasi_newton(&curvature, gradient, &moving);
+            let mut is_settled = true;
+            for (index, sums) in score.branches.iter().enumerate() {
+                if moving[index] && point[index] + bent(direction[index], skews[index]) < 0.0 {
+                    own_steps[index] = sums.slope / (sums.squares + 1e-9);
+                    expected += sums.slope * room(index, own_steps[index] / 2.0);
+                    (moving[index], direction[index], is_settled) = (false, 0.0, false);
+                }
+            }
+            if is_settled || attempt == 6 {
+                expected += dot(gradient, &direction).abs() / 2.0;
+                let total = |values: &[f64]| values[..skews.len()].iter().sum::<f64>();
+                let scale =
+                    if total(&direction) < 0.0 { -total(&direction) / total(point) } else { 0.0 };
+                let shrink = (0.5 / direction[skews.len()].abs().max(scale)).min(1.0);
+                add_multiple(&mut own_steps, shrink, &direction);
+                break;
+            }
+        }
+        (own_steps, expected)
+    }
+
+    fn quasi_newton(&self, curvature: &Curvature, gradient: &[f64], moving: &[bool]) -> Point {
         let masked = |values: &[f64]| -> Point {
             values
                 .iter()
@@ -191,12 +221,12 @@ impl Ascent {
 }
 
 /// In one length, the log-likelihood is close to n ln(t + t₀) - c t. This is 1 / (t + t₀).
-fn skew(squares: f64, cubes: f64) -> f64 {
-    (cubes / (squares + 1e-9)).max(0.0)
+fn skew(sums: &BranchSums) -> f64 {
+    (sums.cubes / (sums.squares + 1e-9)).max(0.0)
 }
 
 /// Turns Newton's step into the one that reaches the top of that curve. From a length near zero,
 /// Newton's would only double it.
 fn bent(step: f64, skew: f64) -> f64 {
-    step / (1.0 - step * skew).max(0.02)
+    step / (1.0 - step * skew).max(0.1)
 }

@@ -38,7 +38,7 @@ impl Fitter<'_> {
     pub fn approach(&self, fit: &mut Fit) -> Result<()> {
         let groups = self.likelihood.patterns.groups();
         if groups >= 256 {
-            let tolerance = fit.tree.branches() as f64;
+            let tolerance = fit.tree.branches() as f64 / 8.0;
             self.ascend::<f32>(fit, groups / 8, tolerance, f64::NEG_INFINITY)?;
         }
         Ok(())
@@ -49,9 +49,49 @@ impl Fitter<'_> {
         self.ascend::<f32>(fit, self.likelihood.patterns.groups(), tolerance, needed)
     }
 
+    /// Looks for a better optimum with all lengths much shorter or longer, and says if it found one.
+    ///
+    /// With many taxa each site is plainly in one rate category, and the likelihood has another
+    /// peak where all sites have shifted to the next.
+    pub fn hop(&self, fit: &mut Fit, tolerance: f64) -> Result<bool> {
+        const FACTOR: f64 = 2.4;
+        if self.likelihood.categories() == 1 {
+            return Ok(false);
+        }
+        let all = self.likelihood.patterns.groups();
+        let groups = (all / 32).max(16).min(all);
+        let length = |fit: &Fit| fit.tree.lengths.iter().sum::<f64>();
+        let mut has_hopped = false;
+        for factor in [FACTOR.recip(), FACTOR] {
+            loop {
+                let mut other = fit.clone();
+                other.tree.lengths.iter_mut().for_each(|length| *length *= factor);
+                self.ascend::<f32>(&mut other, groups, 1.0, f64::NEG_INFINITY)?;
+                let has_come_back = (length(&other) / length(fit)).ln() / factor.ln() < 0.3;
+                if has_come_back || other.log_likelihood + 5.0 < self.score(fit, groups)? {
+                    break;
+                }
+                let needed =
+                    fit.log_likelihood + 2.0 * tolerance + noise::<f32>(fit.log_likelihood);
+                self.fit(&mut other, tolerance, needed)?;
+                if other.log_likelihood <= needed {
+                    break;
+                }
+                (*fit, has_hopped) = (other, true);
+            }
+        }
+        Ok(has_hopped)
+    }
+
+    /// The log-likelihood of the first `groups` groups of patterns.
+    pub fn score(&self, fit: &Fit, groups: usize) -> Result<f64> {
+        let mut program = self.likelihood.program_for(&fit.tree, false);
+        Ok(self.likelihood.run::<f32>(&mut program, fit.shape, groups, false)?.targets[0]
+            .log_likelihood)
+    }
+
     /// Fits to the final tolerance, and last of all in f64.
     pub fn finish(&self, fit: &mut Fit) -> Result<()> {
-        self.fit(fit, FINAL_TOLERANCE / 2.0, f64::NEG_INFINITY)?;
         self.ascend::<f64>(
             fit,
             self.likelihood.patterns.groups(),

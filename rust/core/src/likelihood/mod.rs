@@ -57,8 +57,8 @@ pub struct Likelihood {
     pub patterns: Patterns,
     substitutions: Substitutions,
     categories: usize,
-    /// Workspaces of any precision and instruction set, kept between passes.
-    workspaces: Mutex<Vec<Box<dyn Any + Send>>>,
+    /// Workspaces and tables of any precision and instruction set, kept between passes.
+    spares: Mutex<Vec<Box<dyn Any + Send>>>,
     /// While this is set, passes end early with `Error::Interrupted`.
     pub interrupted: AtomicBool,
 }
@@ -111,8 +111,8 @@ impl Likelihood {
                 .collect();
             Substitutions::PerSite(Box::new(*exchangeabilities), frequencies, systems)
         };
-        let (workspaces, interrupted) = (Mutex::default(), AtomicBool::new(false));
-        Ok(Self { patterns, substitutions, categories, workspaces, interrupted })
+        let (spares, interrupted) = (Mutex::default(), AtomicBool::new(false));
+        Ok(Self { patterns, substitutions, categories, spares, interrupted })
     }
 
     pub fn taxa(&self) -> usize {
@@ -180,10 +180,10 @@ impl Likelihood {
             Substitutions::Poisson(frequencies) => {
                 self.sum::<S, T, Poisson<S, T>>(simd, pass, &&frequencies[..], 0..groups, grain)
             }
-            Substitutions::Shared(spectrum) => {
-                let tables = Tables::new(simd, spectrum, pass.classes, &pass.program.branches);
-                self.sum::<S, T, SharedTables<S, T>>(simd, pass, &tables, 0..groups, grain)
-            }
+            Substitutions::Shared(spectrum) => self.with_spare(Tables::<T>::default, |tables| {
+                tables.fill(simd, spectrum, pass.classes, &pass.program.branches);
+                self.sum::<S, T, SharedTables<S, T>>(simd, pass, tables, 0..groups, grain)
+            }),
             Substitutions::PerSite(rates, frequencies, systems) => {
                 let systems = Systems::new(rates, frequencies, systems);
                 self.sum::<S, T, SiteMatrices<S, T>>(simd, pass, &systems, 0..groups, grain)
@@ -208,22 +208,37 @@ impl Likelihood {
             );
             return Ok(first?.merge(second?));
         }
-        let pool = || self.workspaces.lock().expect("nothing panics under this lock");
+        self.with_spare(
+            || Workspace::<S, T, C>::new(simd),
+            |workspace| {
+                let mut totals = Totals::zero(pass.program);
+                for group in groups {
+                    self.check_interruption()?;
+                    for first_lane in (0..GROUP).step_by(Lanes::<S, T>::LEN) {
+                        workspace.run(simd, pass, shared, Block { group, first_lane }, &mut totals);
+                    }
+                }
+                Ok(totals)
+            },
+        )
+    }
+
+    /// Lends `work` a buffer that earlier work has left, or else a new one.
+    fn with_spare<B: Any + Send, R>(
+        &self,
+        new: impl FnOnce() -> B,
+        work: impl FnOnce(&mut B) -> R,
+    ) -> R {
+        let spares = || self.spares.lock().expect("nothing panics under this lock");
         let kept = {
-            let mut pool = pool();
-            let found = pool.iter().rposition(|kept| kept.is::<Workspace<S, T, C>>());
-            found.and_then(|index| pool.remove(index).downcast().ok())
+            let mut spares = spares();
+            let found = spares.iter().rposition(|kept| kept.is::<B>());
+            found.and_then(|index| spares.remove(index).downcast().ok())
         };
-        let mut workspace = kept.unwrap_or_else(|| Box::new(Workspace::<S, T, C>::new(simd)));
-        let mut totals = Totals::zero(pass.program);
-        for group in groups {
-            self.check_interruption()?;
-            for first_lane in (0..GROUP).step_by(Lanes::<S, T>::LEN) {
-                workspace.run(simd, pass, shared, Block { group, first_lane }, &mut totals);
-            }
-        }
-        pool().push(workspace);
-        Ok(totals)
+        let mut buffer = kept.unwrap_or_else(|| Box::new(new()));
+        let result = work(&mut buffer);
+        spares().push(buffer);
+        result
     }
 
     pub fn check_interruption(&self) -> Result<()> {

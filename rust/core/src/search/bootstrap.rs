@@ -10,7 +10,8 @@ use super::climb::{Problem, TOLERANCE};
 use super::patch::{disjoint, patched};
 use super::race::{Candidate, Reach, program};
 use super::resample::resampled_sums;
-use super::splits::{fingerprint, taxon_keys};
+use super::scan::Effort;
+use super::splits::{borrow_lengths, fingerprint, taxon_keys};
 use super::tune;
 use crate::error::Result;
 use crate::fit::Fit;
@@ -82,8 +83,9 @@ impl Bootstrap {
         let takes_turn = self.bases.len().is_multiple_of(2) || favourite.is_none();
         let base = match (self.waiting.pop_if(|_| takes_turn), favourite) {
             (Some(optimum), _) => optimum,
-            (None, Some(tree)) => {
-                let mut fit = Fit { tree: with_lengths_of(tree, &best.tree), ..*best };
+            (None, Some(mut tree)) => {
+                borrow_lengths(&mut tree, &best.tree);
+                let mut fit = Fit { tree, ..*best };
                 problem.fitter.fit(&mut fit, TOLERANCE, f64::NEG_INFINITY)?;
                 fit
             }
@@ -129,11 +131,16 @@ impl Bootstrap {
     }
 
     fn try_base(&mut self, problem: Problem, base: &Fit) -> Result<()> {
-        let candidates = if self.bases.is_empty() || tune("ALLSPR", 0.0) > 0.0 {
-            problem.neighbours(base, PLAUSIBLE)?
-        } else {
-            problem.interchanges(base, &vec![true; base.tree.branches()], PLAUSIBLE)?
-        };
+        let everywhere = vec![true; base.tree.branches()];
+        let mut candidates = problem.interchanges(base, &everywhere, PLAUSIBLE)?;
+        if self.bases.is_empty() {
+            candidates.extend(problem.regrafts(
+                base,
+                &everywhere,
+                PLAUSIBLE,
+                Effort::thorough(),
+            )?);
+        }
         let sums = self.resample(problem, base, &candidates)?;
         let (base_print, round) = (fingerprint(&base.tree), self.bases.len() as u64);
         let choose = |(index, (replicate, sums)): (usize, (&mut Replicate, Vec<f64>))| {
@@ -207,15 +214,4 @@ fn unpack(ends: &[u32]) -> Topology {
     let branches = ends.len() / 2;
     let tails = ends.iter().map(|&node| node as usize).collect();
     Topology::new(branches / 2 + 2, tails, vec![0.0; branches])
-}
-
-/// Gives each branch its length in `model`, and those that are not there the mean of the lost.
-fn with_lengths_of(mut tree: Topology, model: &Topology) -> Topology {
-    let keys = taxon_keys(tree.tips());
-    let mut unused: BTreeMap<u64, f64> =
-        model.split_keys(&keys).into_iter().zip(model.lengths.iter().copied()).collect();
-    let known: Vec<_> = tree.split_keys(&keys).iter().map(|split| unused.remove(split)).collect();
-    let typical = unused.values().sum::<f64>() / unused.len().max(1) as f64;
-    tree.lengths = known.into_iter().map(|length| length.unwrap_or(typical)).collect();
-    tree
 }

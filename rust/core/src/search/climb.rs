@@ -2,7 +2,7 @@
 
 use super::patch::{Patch, disjoint, patched};
 use super::race::{Candidate, Reach, race};
-use super::scan::scan;
+use super::scan::{Effort, scan};
 use super::splits::Constraint;
 use super::tune;
 use crate::error::Result;
@@ -44,20 +44,17 @@ impl Problem<'_> {
     }
 
     /// The longer moves of the subtrees on the chosen branches that end within reach.
-    pub fn regrafts(&self, base: &Fit, chosen: &[bool], reach: Reach) -> Result<Vec<Candidate>> {
+    pub fn regrafts(
+        &self,
+        base: &Fit,
+        chosen: &[bool],
+        reach: Reach,
+        effort: Effort,
+    ) -> Result<Vec<Candidate>> {
         let (guard, arcs) = (self.constraint.guard(&base.tree), base.tree.inward_arcs());
         let pruned = arcs.into_iter().filter(|arc| chosen[arc / 2]).flat_map(|arc| [arc, arc ^ 1]);
-        let patches = scan(self.fitter.likelihood, base, &guard, pruned)?;
+        let patches = scan(self.fitter.likelihood, base, &guard, pruned, effort)?;
         race(self.fitter.likelihood, base, patches, reach)
-    }
-
-    /// Every move on the tree that ends within reach, best first.
-    pub fn neighbours(&self, base: &Fit, reach: Reach) -> Result<Vec<Candidate>> {
-        let everywhere = vec![true; base.tree.branches()];
-        let mut candidates = self.interchanges(base, &everywhere, reach)?;
-        candidates.extend(self.regrafts(base, &everywhere, reach)?);
-        candidates.sort_by(|first, second| second.gain.total_cmp(&first.gain));
-        Ok(candidates)
     }
 }
 
@@ -67,20 +64,34 @@ pub struct Climb {
     /// The branches around which the tree has changed since each kind of move was last tried.
     to_interchange: Vec<bool>,
     to_regraft: Vec<bool>,
+    /// The branches whose interchanges are known to be hopeless.
+    pub spared: Vec<bool>,
+    /// Whether the lengths were fitted to less than the full tolerance.
+    is_rough: bool,
 }
 
 impl Climb {
-    pub fn new(fit: Fit, everywhere: bool) -> Self {
-        let marks = vec![everywhere; fit.tree.branches()];
-        Self { fit, to_interchange: marks.clone(), to_regraft: marks }
+    pub fn new(fit: Fit) -> Self {
+        let nowhere = vec![false; fit.tree.branches()];
+        let (to_interchange, to_regraft) = (nowhere.clone(), nowhere.clone());
+        Self { fit, to_interchange, to_regraft, spared: nowhere, is_rough: false }
+    }
+
+    /// Starts from lengths that have yet to be fitted.
+    pub fn unfitted(problem: Problem, mut fit: Fit, spared: Vec<bool>) -> Result<Self> {
+        problem.fitter.fit(&mut fit, tune("ROUGH", 2.0), f64::NEG_INFINITY)?;
+        Ok(Self { spared, is_rough: true, ..Self::new(fit) })
     }
 
     /// Has the moves around these branches tried again.
     pub fn disturb(&mut self, branches: impl IntoIterator<Item = usize>) {
+        let (wide, wide2) = (tune("WIDE", 0.0) > 0.0, tune("WIDE2", 0.0) > 0.0);
         for branch in branches {
             let ends = [2 * branch, 2 * branch + 1].map(|arc| self.fit.tree.children(arc));
             for arc in ends.into_iter().flatten().flatten().chain([2 * branch]) {
-                (self.to_interchange[arc / 2], self.to_regraft[arc / 2]) = (true, true);
+                self.to_interchange[arc / 2] |=
+                    !self.spared[arc / 2] && (arc / 2 == branch || wide);
+                self.to_regraft[arc / 2] |= arc / 2 == branch || wide2;
             }
         }
     }
@@ -90,7 +101,11 @@ impl Climb {
     }
 
     pub fn is_finished(&self) -> bool {
-        !self.wants_interchanges() && !self.to_regraft.contains(&true)
+        !self.is_rough && !self.wants_interchanges() && !self.to_regraft.contains(&true)
+    }
+
+    pub fn forgo_regrafts(&mut self) {
+        self.to_regraft.fill(false);
     }
 
     /// One round of interchanges or, when none is left to try, of longer moves.
@@ -102,9 +117,12 @@ impl Climb {
             problem.interchanges(&self.fit, &chosen, GAINS_ONLY)?
         } else {
             let chosen = std::mem::replace(&mut self.to_regraft, nowhere);
-            problem.regrafts(&self.fit, &chosen, GAINS_ONLY)?
+            problem.regrafts(&self.fit, &chosen, GAINS_ONLY, Effort::quick())?
         };
-        self.take_gains(problem, &candidates)?;
+        if !self.take_gains(problem, &candidates)? && self.is_rough {
+            problem.fitter.fit(&mut self.fit, TOLERANCE, f64::NEG_INFINITY)?;
+            self.is_rough = false;
+        }
         if tune("TRACE", 0.0) > 0.5 {
             eprintln!(
                 " round nni={nni} {} candidates -> {:.3}",
@@ -133,16 +151,15 @@ impl Climb {
         while count > 0 {
             let patches: Vec<&Patch> =
                 chosen[..count].iter().map(|&at| &gaining[at].patch).collect();
-            let wanted = if count > 1 { least.max(gaining[0].gain / 2.0) } else { least };
+            let wanted = least.max(gaining[0].gain / 2.0);
             if self.try_patches(problem, &patches, wanted)? {
                 // A move that had to wait for a better one may still gain.
                 for patch in gaining.iter().map(|it| &it.patch) {
-                    let marks = [&mut self.to_regraft, &mut self.to_interchange];
-                    let marks = marks.into_iter().nth(usize::from(patch.branches.len() == 1));
-                    let marks = marks.expect("there are two kinds");
-                    let pruned = patch.sources[patch.sources.len() - 1] / 2;
-                    marks[if patch.branches.len() == 1 { patch.branches[0] } else { pruned }] =
-                        true;
+                    if let [branch] = patch.branches[..] {
+                        self.to_interchange[branch] = true;
+                    } else {
+                        self.to_regraft[patch.sources[patch.sources.len() - 1] / 2] = true;
+                    }
                 }
                 return Ok(true);
             }
@@ -163,10 +180,15 @@ impl Climb {
             return Ok(false);
         }
         let needed = self.fit.log_likelihood + wanted;
-        problem.fitter.fit(&mut fit, TOLERANCE, needed)?;
+        // After a large gain more rounds follow, and they will change the lengths again.
+        let tolerance = TOLERANCE.max(wanted * tune("LOOSE", 0.2)).min(2.0);
+        problem.fitter.fit(&mut fit, tolerance, needed)?;
         let gains = fit.log_likelihood > needed;
         if gains {
-            self.fit = fit;
+            (self.fit, self.is_rough) = (fit, tolerance > TOLERANCE);
+            for &branch in patches.iter().flat_map(|patch| &patch.branches) {
+                self.spared[branch] = false;
+            }
             self.disturb(patches.iter().flat_map(|patch| patch.covered()));
         }
         Ok(gains)

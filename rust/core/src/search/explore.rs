@@ -4,8 +4,9 @@
 use super::climb::{Climb, Problem, TOLERANCE, least_gain};
 use super::parsimony::Parsimony;
 use super::patch::interchanges;
-use super::race::Reach;
-use super::splits::{fingerprint, taxon_keys};
+use super::race::{Candidate, Reach, sort_by_gain};
+use super::scan::Effort;
+use super::splits::{borrow_lengths, fingerprint, taxon_keys};
 use super::tune;
 use crate::error::Result;
 use crate::fit::Fit;
@@ -23,6 +24,11 @@ const DOUBT: Reach = Reach { log_units: 2.0, deviations: 2.0 };
 /// Moves that lose this little with their own lengths fitted may gain with all lengths fitted.
 const NEAR_MISS: Reach = Reach { log_units: 1.0, deviations: 0.2 };
 const NEAR_MISSES: usize = 4;
+/// One attempt in this many starts from a new parsimony tree.
+const FRESH_EVERY: usize = 5;
+/// The search ends once climbs have come back to the best tree this often. One from a tree of its
+/// own counts twice.
+const RETURNS: usize = 8;
 const STREAM: u64 = 0x7365_6172_6368;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -38,8 +44,11 @@ pub struct Exploration {
     firm: Vec<u64>,
     doubtful: Option<usize>,
     pub attempts: usize,
-    /// The attempts since the best tree was found.
+    /// The attempts since the best tree was found, and the weight of those that found it again.
     failures: usize,
+    returns: usize,
+    /// Whether the climb in hand began at a tree of its own.
+    is_fresh: bool,
     /// Whether the best tree has passed the final check.
     checked: bool,
 }
@@ -49,8 +58,16 @@ impl Exploration {
         Self { starts, ..Self::default() }
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.checked && self.climb.is_none()
+    pub fn is_finished(&self, problem: Problem) -> bool {
+        self.checked && self.climb.is_none() && !self.wants_attempt(problem)
+    }
+
+    fn wants_attempt(&self, problem: Problem) -> bool {
+        self.patience(problem).is_some_and(|patience| {
+            self.failures < patience
+                && self.returns < tune("RETURNS", RETURNS as f64) as usize
+                && self.attempts < 6 * patience
+        })
     }
 
     pub fn best_log_likelihood(&self) -> Option<f64> {
@@ -69,24 +86,21 @@ impl Exploration {
             return self.continue_climb(problem, climb);
         }
         let mut random = stream(&[problem.seed, STREAM, self.attempts as u64]);
-        let fresh = if self.attempts == 0 || !self.starts.is_empty() {
+        self.is_fresh = if self.attempts == 0 || !self.starts.is_empty() {
             true
-        } else if let Some(patience) = self.patience(problem) {
-            if self.failures >= patience || self.attempts >= 10 * patience {
-                return self.check_best(problem);
-            }
-            self.attempts % tune("FRESH", 5.0) as usize == 1
+        } else if self.wants_attempt(problem) {
+            self.attempts % FRESH_EVERY == 1
         } else {
-            return self.find_doubts(problem);
+            return self.check_best(problem);
         };
-        self.climb = Some(if fresh {
-            Climb::new(self.fresh_start(problem, &mut random)?, true)
+        self.climb = Some(if self.is_fresh {
+            self.fresh_start(problem, &mut random)?
         } else {
             self.shaken_start(problem, &mut random)?
         });
         if tune("TRACE", 0.0) > 0.2 {
             eprintln!(
-                "attempt {} fresh={fresh} doubt {:?} best {:?} from {:.3}",
+                "attempt {} doubt {:?} best {:?} from {:.3}",
                 self.attempts,
                 self.doubtful,
                 self.optima.first().map(|it| it.log_likelihood),
@@ -106,30 +120,36 @@ impl Exploration {
             return Some(0);
         }
         let cells = (likelihood.taxa() * likelihood.patterns.sites.len()) as f64;
-        let affordable = (tune("PATIENCE", 8000.0) / cells.sqrt()).clamp(4.0, 100.0) as usize;
-        Some((2 + 4 * self.doubtful?).min(affordable))
+        let affordable = (tune("PATIENCE", 4000.0) / cells.sqrt()).clamp(4.0, 100.0) as usize;
+        let doubtful = self.doubtful?;
+        Some((1 + 4 * doubtful).min(affordable).max((doubtful / 10).min(10)))
     }
 
-    fn fresh_start(&mut self, problem: Problem, random: &mut Stream) -> Result<Fit> {
+    fn fresh_start(&mut self, problem: Problem, random: &mut Stream) -> Result<Climb> {
         let mut parsimony = Parsimony::new(problem.fitter.likelihood, random);
-        let tree = match self.starts.pop() {
+        let mut tree = match self.starts.pop() {
             Some(tree) => tree,
             None => parsimony.build(problem.constraint, random)?,
         };
-        let shape = self.optima.first().map_or(problem.shape, |best| best.shape);
-        let mut fit = super::first_fit(problem.fitter, tree, shape, &mut parsimony)?;
-        problem.fitter.fit(&mut fit, TOLERANCE, f64::NEG_INFINITY)?;
-        Ok(fit)
+        let fit = if let Some(best) = self.optima.first() {
+            borrow_lengths(&mut tree, &best.tree);
+            Fit { tree, ..*best }
+        } else {
+            super::first_fit(problem.fitter, tree, problem.shape, &mut parsimony)?
+        };
+        let spared = self.firm_branches(&fit.tree);
+        let mut climb = Climb::unfitted(problem, fit, spared)?;
+        climb.disturb(0..climb.fit.tree.branches());
+        Ok(climb)
     }
 
     /// One of the best trees, after random interchanges around its doubtful branches.
     fn shaken_start(&self, problem: Problem, random: &mut Stream) -> Result<Climb> {
         let best = &self.optima[..self.optima.len().min(tune("SHAKEN", SHAKEN as f64) as usize)];
         let mut fit = best.choose(random).expect("a climb has ended").clone();
-        let splits = fit.tree.split_keys(&taxon_keys(fit.tree.tips()));
-        let doubtful: Vec<usize> = (0..fit.tree.branches())
-            .filter(|&at| fit.tree.is_inner(at) && self.firm.binary_search(&splits[at]).is_err())
-            .collect();
+        let firm = self.firm_branches(&fit.tree);
+        let doubtful: Vec<usize> =
+            (0..fit.tree.branches()).filter(|&at| fit.tree.is_inner(at) && !firm[at]).collect();
         let count = (doubtful.len() as f64 * tune("SHAKE", 1.5) * random.random_range(0.5..1.5))
             .ceil() as usize;
         let mut changed = Vec::new();
@@ -142,16 +162,28 @@ impl Exploration {
                 changed.push(branch);
             }
         }
-        problem.fitter.fit(&mut fit, TOLERANCE, f64::NEG_INFINITY)?;
-        let mut climb = Climb::new(fit, false);
+        let mut climb = Climb::unfitted(problem, fit, firm)?;
         climb.disturb(changed);
         Ok(climb)
     }
 
+    fn firm_branches(&self, tree: &Topology) -> Vec<bool> {
+        let splits = tree.split_keys(&taxon_keys(tree.tips()));
+        splits.iter().map(|split| self.firm.binary_search(split).is_ok()).collect()
+    }
+
     fn continue_climb(&mut self, problem: Problem, mut climb: Climb) -> Result<()> {
         let print = fingerprint(&climb.fit.tree);
+        let weight = 1 + usize::from(self.is_fresh);
         if self.visited.contains(&print) {
+            self.returns += weight * usize::from(print == fingerprint(&self.optima[0].tree));
             return Ok(());
+        }
+        let behind =
+            self.optima.first().map_or(0.0, |best| best.log_likelihood - climb.fit.log_likelihood);
+        if !climb.wants_interchanges() && climb.spared.contains(&true) && behind > tune("GAP", 1e9)
+        {
+            climb.forgo_regrafts();
         }
         if !climb.is_finished() {
             climb.round(problem)?;
@@ -163,13 +195,15 @@ impl Exploration {
         let place = self
             .optima
             .partition_point(|it| it.log_likelihood + least_gain(it) > found.log_likelihood);
-        self.optima.insert(place, found);
         if place == 0 {
-            (self.failures, self.checked) = (0, false);
+            (self.failures, self.returns, self.checked) = (0, 0, false);
+        } else if found.log_likelihood + least_gain(&found) > self.optima[0].log_likelihood {
+            self.returns += weight;
         }
+        self.optima.insert(place, found);
         // Of two trees that differ in several regions, the worse may be the better in some.
         if let Some(other) = self.optima.get(place.max(1)) {
-            let mut fused = Climb::new(self.optima[0].clone(), false);
+            let mut fused = Climb::new(self.optima[0].clone());
             if fused.fuse(problem, &other.tree)? {
                 self.climb = Some(fused);
             }
@@ -178,23 +212,34 @@ impl Exploration {
         Ok(())
     }
 
-    fn find_doubts(&mut self, problem: Problem) -> Result<()> {
-        let best = &self.optima[0];
-        let mut is_firm = vec![true; best.tree.branches()];
-        for candidate in problem.interchanges(best, &is_firm.clone(), DOUBT)? {
-            is_firm[candidate.patch.branches[0]] = false;
+    /// Takes the interchanges on the best tree that are within `DOUBT`.
+    fn note_doubts(&mut self, interchanges: &[Candidate]) {
+        let tree = &self.optima[0].tree;
+        let mut splits: Vec<_> =
+            tree.split_keys(&taxon_keys(tree.tips())).into_iter().map(Some).collect();
+        for candidate in interchanges {
+            splits[candidate.patch.branches[0]] = None;
         }
-        let splits = best.tree.split_keys(&taxon_keys(best.tree.tips())).into_iter().zip(is_firm);
-        self.firm = splits.filter(|(_, is_firm)| *is_firm).map(|(split, _)| split).collect();
+        self.firm = splits.into_iter().flatten().collect();
         self.firm.sort_unstable();
-        self.doubtful = Some(best.tree.branches() - self.firm.len());
-        Ok(())
+        self.doubtful = Some(tree.branches() - self.firm.len());
     }
 
     /// Tries every move on the best tree once more, and the near misses with all lengths fitted.
     fn check_best(&mut self, problem: Problem) -> Result<()> {
-        let mut climb = Climb::new(self.optima[0].clone(), false);
-        let candidates = problem.neighbours(&climb.fit, NEAR_MISS)?;
+        problem.fitter.hop(&mut self.optima[0], TOLERANCE)?;
+        let mut climb = Climb::new(self.optima[0].clone());
+        let everywhere = vec![true; climb.fit.tree.branches()];
+        let mut candidates = problem.interchanges(&climb.fit, &everywhere, DOUBT)?;
+        self.note_doubts(&candidates);
+        candidates.extend(problem.regrafts(
+            &climb.fit,
+            &everywhere,
+            NEAR_MISS,
+            Effort::thorough(),
+        )?);
+        candidates.retain(|candidate| NEAR_MISS.holds(candidate));
+        sort_by_gain(&mut candidates);
         let least = least_gain(&climb.fit);
         let mut gained = climb.take_gains(problem, &candidates)?;
         // A move around a branch of no length ties with the tree, however it is fitted.

@@ -13,7 +13,7 @@ mod splits;
 pub use splits::Constraint;
 
 use crate::error::{Error, Result, require};
-use crate::fit::{Fit, Fitter};
+use crate::fit::{FINAL_TOLERANCE, Fit, Fitter};
 use crate::likelihood::Likelihood;
 use crate::random::stream;
 use crate::topology::Topology;
@@ -126,10 +126,12 @@ impl Inference {
                 )?))
             }
             State::Fitting(Some(mut fit)) => {
+                problem.fitter.fit(&mut fit, FINAL_TOLERANCE, f64::NEG_INFINITY)?;
+                problem.fitter.hop(&mut fit, FINAL_TOLERANCE)?;
                 problem.fitter.finish(&mut fit)?;
                 State::Finished(fit, None)
             }
-            State::Searching(mut exploration) if !exploration.is_finished() => {
+            State::Searching(mut exploration) if !exploration.is_finished(problem) => {
                 exploration.step(problem)?;
                 State::Searching(exploration)
             }
@@ -215,15 +217,11 @@ fn first_fit(
         // On a saturated branch the likelihood is flat, and a fit would not find its way back.
         *length = length.clamp(rough / 4.0, rough.mul_add(4.0, 0.5));
     }
-    let likelihood = fitter.likelihood;
-    let score = |tree: &Topology| -> Result<f64> {
-        let (mut program, groups) =
-            (likelihood.program_for(tree, false), likelihood.patterns.groups());
-        Ok(likelihood.run::<f32>(&mut program, shape, groups.min(32), false)?.targets[0]
-            .log_likelihood)
-    };
-    let tree = if own != rough && score(&own)? > score(&rough)? { own } else { rough };
-    let mut fit = Fit { tree, shape, log_likelihood: f64::NEG_INFINITY };
+    let [own, rough] =
+        [own, rough].map(|tree| Fit { tree, shape, log_likelihood: f64::NEG_INFINITY });
+    let groups = fitter.likelihood.patterns.groups().min(32);
+    let is_better = fitter.score(&own, groups)? > fitter.score(&rough, groups)?;
+    let mut fit = if is_better { own } else { rough };
     fitter.approach(&mut fit)?;
     Ok(fit)
 }

@@ -51,11 +51,10 @@ impl<'a> Parsimony<'a> {
         Self { likelihood, sites, chunks, tips, arcs: vec![ANYTHING; 4 * taxa * chunks] }
     }
 
-    /// A tree that honours the constraint, with rough lengths.
+    /// A tree that honours the constraint. Its lengths mean nothing.
     pub fn build(&mut self, constraint: &Constraint, random: &mut Stream) -> Result<Topology> {
         let mut tree = dispatch!(level(), simd => self.add_taxa(simd, constraint, random))?;
         while dispatch!(level(), simd => self.rearrange(simd, &mut tree, constraint, random))? {}
-        tree.lengths = self.lengths(&tree);
         Ok(tree)
     }
 

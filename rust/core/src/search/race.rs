@@ -25,6 +25,12 @@ pub struct Reach {
     pub deviations: f64,
 }
 
+impl Reach {
+    pub fn holds(self, candidate: &Candidate) -> bool {
+        candidate.gain + self.log_units + self.deviations * candidate.deviation > 0.0
+    }
+}
+
 /// A patch with fitted lengths.
 pub struct Candidate {
     pub patch: Patch,
@@ -54,13 +60,14 @@ pub fn race(
     };
     let mut runners: Vec<Runner> = patches.into_iter().map(enter).collect();
     let all = likelihood.patterns.groups();
-    let mut groups = FIRST_SAMPLE;
-    while 2 * groups < all {
+    let samples = (1..).map(|stage| all / (tune("GROWTH", 3.0) as usize).pow(stage));
+    let samples: Vec<usize> =
+        samples.take(4).take_while(|&groups| groups >= tune("FIRST", 12.0) as usize).collect();
+    for &groups in samples.iter().rev() {
         advance(likelihood, base, &mut runners, groups, reach)?;
         for runner in &mut runners {
             runner.ascent.restart();
         }
-        groups *= GROWTH;
     }
     for _ in 0..MOST_STEPS {
         advance(likelihood, base, &mut runners, all, reach)?;
@@ -70,9 +77,13 @@ pub fn race(
         candidate
     };
     let mut candidates: Vec<Candidate> = runners.into_iter().map(finish).collect();
-    candidates.retain(|it| it.gain + reach.log_units + reach.deviations * it.deviation > 0.0);
-    candidates.sort_by(|first, second| second.gain.total_cmp(&first.gain));
+    candidates.retain(|candidate| reach.holds(candidate));
+    sort_by_gain(&mut candidates);
     Ok(candidates)
+}
+
+pub fn sort_by_gain(candidates: &mut [Candidate]) {
+    candidates.sort_by(|first, second| second.gain.total_cmp(&first.gain));
 }
 
 /// Scores the runners that are still moving on `groups` groups, and lets each take a step.
@@ -85,7 +96,7 @@ fn advance(
 ) -> Result<()> {
     let is_sample = groups < likelihood.patterns.groups();
     let share = likelihood.patterns.share(groups);
-    let deviations = CONFIDENCE * (1.0 - share).sqrt() + reach.deviations * share.sqrt();
+    let deviations = tune("CONF", 2.5) * (1.0 - share).sqrt() + reach.deviations * share.sqrt();
     // A sample may happen to lack the few sites that speak for a patch.
     let slack = reach.log_units + if is_sample { tune("SLACK", 2.0) } else { 0.1 };
     let noise = noise::<f32>(base.log_likelihood) / 10.0;
@@ -114,7 +125,7 @@ fn advance(
                     .for_each(|(new, old)| *new = new.max(old / 4.0));
             }
             runner.candidate.deviation = score.sums.squares.sqrt();
-            let hope = runner.ascent.log_likelihood() + tune("LEFT", 2.0) * left + slack;
+            let hope = runner.ascent.log_likelihood() + tune("LEFT", 1.5) * left + slack;
             runner.hopeless = hope + deviations * runner.candidate.deviation < 0.0;
             runner.settled =
                 !is_sample && left < TOLERANCE.max(0.02 * runner.ascent.log_likelihood());

@@ -5,7 +5,7 @@ use crate::random::stream;
 use crate::topology::Topology;
 use crate::tree::Tree;
 use rand::Rng as _;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// A random key for each taxon. A set of taxa has the XOR of its members' keys.
 pub fn taxon_keys(taxa: usize) -> Vec<u64> {
@@ -16,6 +16,16 @@ pub fn taxon_keys(taxa: usize) -> Vec<u64> {
 /// The same for trees with the same splits.
 pub fn fingerprint(tree: &Topology) -> u64 {
     tree.split_keys(&taxon_keys(tree.tips())).into_iter().fold(0, u64::wrapping_add)
+}
+
+/// Gives each branch its length in `model`, and those that are not there the mean of the lost.
+pub fn borrow_lengths(tree: &mut Topology, model: &Topology) {
+    let keys = taxon_keys(tree.tips());
+    let mut unused: BTreeMap<u64, f64> =
+        model.split_keys(&keys).into_iter().zip(model.lengths.iter().copied()).collect();
+    let known: Vec<_> = tree.split_keys(&keys).iter().map(|split| unused.remove(split)).collect();
+    let typical = unused.values().sum::<f64>() / unused.len().max(1) as f64;
+    tree.lengths = known.into_iter().map(|length| length.unwrap_or(typical)).collect();
 }
 
 /// The keys of one tree's subtrees.

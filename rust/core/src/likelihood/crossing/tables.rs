@@ -4,7 +4,7 @@ use super::{Block, Crossing, Step, multiply};
 use crate::alignment::{CODES, Matrix, Profile, STATES, allowed_states};
 use crate::likelihood::Class;
 use crate::likelihood::eigen::decompose;
-use crate::likelihood::lanes::{GROUP, Lanes, Real, States, dot, splat};
+use crate::likelihood::lanes::{GROUP, Lanes, Real, States, dot, exp_and_expm1, load, splat};
 use crate::likelihood::program::Branch;
 use crate::simd::level;
 use fearless_simd::dispatch;
@@ -26,7 +26,8 @@ pub struct Spectrum {
     frequencies: Profile,
     /// Frequency × rate, which is symmetric.
     flux: Matrix,
-    values: Profile,
+    /// Padded with zeros to whole vectors.
+    values: [f64; 2 * GROUP],
     /// The tables of the modes, and then that of I.
     double: Vec<f64>,
     single: Vec<f32>,
@@ -59,11 +60,13 @@ impl Spectrum {
             *row = row.map(|entry| entry / total);
         }
         let single = double.iter().map(|&entry| entry as f32).collect();
-        let values = system.values.map(|lanes| lanes[0]);
+        let values =
+            std::array::from_fn(|mode| system.values.get(mode).map_or(0.0, |lanes| lanes[0]));
         Self { frequencies: *frequencies, flux, values, double, single }
     }
 }
 
+#[derive(Default)]
 pub struct Tables<T> {
     frequencies: [T; STATES],
     flux: [[T; STATES]; STATES],
@@ -82,43 +85,60 @@ const fn looks_up<S: Simd, T: Real>() -> bool {
 }
 
 impl<T: Real> Tables<T> {
-    pub fn new<S: Simd>(simd: S, spectrum: &Spectrum, classes: &[Class], all: &[Branch]) -> Self {
-        let build = |lengths: &[f64], slope: bool| {
-            let indices = (0..classes.len() * lengths.len()).into_par_iter().with_min_len(16);
-            let time =
-                |index: usize| classes[index / lengths.len()].rate * lengths[index % lengths.len()];
-            indices.map(|index| table(simd, spectrum, time(index), slope)).collect()
+    pub fn fill<S: Simd>(
+        &mut self,
+        simd: S,
+        spectrum: &Spectrum,
+        classes: &[Class],
+        all: &[Branch],
+    ) {
+        let build = |tables: &mut Vec<Table<T>>, lengths: &[f64], slope: bool| {
+            let count = classes.len() * lengths.len();
+            tables.resize(count.max(tables.len()), Table([T::default(); PADDED]));
+            tables[..count].par_iter_mut().with_min_len(32).enumerate().for_each(
+                |(index, table)| {
+                    let time = classes[index / lengths.len()].rate * lengths[index % lengths.len()];
+                    fill_table(simd, spectrum, time, slope, table);
+                },
+            );
         };
-        let (mut slope_index, mut tip_lengths) = (Vec::new(), Vec::new());
+        let mut tip_lengths = Vec::new();
+        self.slope_index.clear();
         for branch in all {
-            slope_index.push(tip_lengths.len());
+            self.slope_index.push(tip_lengths.len());
             if branch.tip_slope && looks_up::<S, T>() {
                 tip_lengths.push(branch.length);
             }
         }
-        slope_index.push(tip_lengths.len());
-        Self {
-            frequencies: spectrum.frequencies.map(T::of),
-            flux: spectrum.flux.map(|row| row.map(T::of)),
-            branches: all.len(),
-            transitions: build(&all.iter().map(|branch| branch.length).collect::<Vec<_>>(), false),
-            tip_slopes: build(&tip_lengths, true),
-            slope_index,
-        }
+        self.slope_index.push(tip_lengths.len());
+        let lengths: Vec<f64> = all.iter().map(|branch| branch.length).collect();
+        build(&mut self.transitions, &lengths, false);
+        build(&mut self.tip_slopes, &tip_lengths, true);
+        self.frequencies = spectrum.frequencies.map(T::of);
+        self.flux = spectrum.flux.map(|row| row.map(T::of));
+        self.branches = all.len();
     }
 }
 
 /// P at `time`, or its derivative.
 #[simd]
-fn table<S: Simd, T: Real>(simd: S, spectrum: &Spectrum, time: f64, slope: bool) -> Table<T> {
+fn fill_table<S: Simd, T: Real>(
+    simd: S,
+    spectrum: &Spectrum,
+    time: f64,
+    slope: bool,
+    table: &mut Table<T>,
+) {
     const AT_ONCE: usize = 10;
-    let mut weights = [T::of(f64::from(!slope)); STATES + 1];
-    for (weight, &value) in weights.iter_mut().zip(&spectrum.values) {
-        *weight = T::of(if slope { value * (value * time).exp() } else { (value * time).exp_m1() });
-    }
     let lanes = Lanes::<S, T>::LEN;
+    let mut weights = [T::default(); 2 * GROUP];
+    for first in (0..STATES).step_by(lanes) {
+        let values = load::<S, T>(simd, &spectrum.values[first..]);
+        let (exp, expm1) = exp_and_expm1::<S, T>(values * T::of(time.min(1e30)));
+        (if slope { values * exp } else { expm1 }).store_slice(&mut weights[first..first + lanes]);
+    }
+    weights[STATES] = T::from(!slope);
     let modes = T::pick(&spectrum.single, &spectrum.double);
-    let mut table = Table([T::default(); PADDED]);
     for first in (0..ENTRIES).step_by(AT_ONCE * lanes) {
         let mut sums = [splat::<S, T>(simd, 0.0); AT_ONCE];
         for (mode, &weight) in modes.chunks_exact(ENTRIES).zip(&weights) {
@@ -131,7 +151,6 @@ fn table<S: Simd, T: Real>(simd: S, spectrum: &Spectrum, time: f64, slope: bool)
             sum.store_slice(entries);
         }
     }
-    table
 }
 
 type ByteLanes<S, T> = <Lanes<S, T> as SimdBase<S>>::ByteVector;
