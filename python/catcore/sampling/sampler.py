@@ -21,6 +21,7 @@ from catcore.data.alignment import Alignment
 from catcore.data.model import Model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
+from catcore.errors import InputError
 from catcore.io.text import FilePath
 from catcore.sampling.convergence import MIN_ESS, Verdict, judge, next_check
 from catcore.sampling.draws import Draw
@@ -91,6 +92,8 @@ def run_chains(
     if checkpoint := session.load(_CHECKPOINT):
         states = list(record.restore(checkpoint))
         del checkpoint
+    if record.sweeps > settings.limit:
+        raise InputError(f"the chains already have {record.sweeps} sweeps, more than the cap")
     chains = _core.Chains(
         alignment.codes,
         (guide.parents, np.nan_to_num(guide.lengths, nan=0.1)),

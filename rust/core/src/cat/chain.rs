@@ -136,6 +136,7 @@ impl Chain {
     /// Moves every parameter once. The statistics, and what is added to `sums`, describe the state
     /// from which the sweep started.
     pub fn sweep(&mut self, sums: &mut Sums) -> Result<Statistics> {
+        self.state.check_lengths()?;
         let tally = self.draw_histories();
         if !tally.log_likelihood.is_finite() {
             return Err(Error::NotFinite("the sampler's log-likelihood"));
@@ -180,14 +181,18 @@ impl Chain {
         self.update_lengths(tally, rng);
         let allocation = &self.state.allocation;
         let mut slots = Slots::new(self.groups.sites.iter().map(|&site| allocation[site as usize]));
+        let free = matches!(self.model.exchange, Exchange::Free);
         for round in 0..self.rounds {
             self.key.round = round;
             // Under Poisson a site's rate and its component are independent given its history.
             if round == 0 || !self.is_poisson() {
                 self.update_rates(&mut slots, rng);
             }
+            if free {
+                self.slide_along_ridge(&mut slots, rng);
+            }
             let totals = self.component_totals(&slots);
-            if matches!(self.model.exchange, Exchange::Free) {
+            if free {
                 self.update_exchangeabilities(tally, &totals, rng);
             }
             self.update_profiles(&totals, rng);

@@ -7,7 +7,7 @@ use super::lanes::inner_product;
 use super::mixture_moves::Totals;
 use super::rate_law::{Evidence, category_rates};
 use super::relax::{gamma, relax, relax_gamma};
-use super::state::{Exchange, PAIRS, pairs};
+use super::state::{PAIRS, pairs};
 use crate::alignment::{Matrix, STATES};
 use crate::random::Stream;
 use crate::simd;
@@ -26,9 +26,6 @@ impl Chain {
         let total: f64 = state.lengths.iter().sum();
         state.length_rate =
             gamma(prior.shape + state.lengths.len() as f64, rng) / (prior.rate + total);
-        if matches!(self.model.exchange, Exchange::Free) {
-            self.slide_along_ridge(rng);
-        }
         let lengths = self.padded_lengths();
         let tasks = self.histories.par_iter().zip(split(&mut self.summaries, &self.tasks));
         tasks.for_each(|(histories, summaries)| {
@@ -37,8 +34,8 @@ impl Chain {
     }
 
     /// The likelihood cannot tell larger exchangeabilities from longer branches, so the priors
-    /// alone decide this draw.
-    fn slide_along_ridge(&mut self, rng: &mut Stream) {
+    /// alone decide this draw. The components' exit rates are stale until `update_profiles`.
+    pub(super) fn slide_along_ridge(&mut self, slots: &mut Slots, rng: &mut Stream) {
         let (state, priors) = (&mut self.state, self.model.priors);
         let total: f64 = pairs().map(|(a, b)| state.exchangeabilities[a][b]).sum();
         let shape = PAIRS as f64 * priors.exchangeability.shape + priors.length_rate.shape;
@@ -46,10 +43,11 @@ impl Chain {
             total * priors.exchangeability.rate + state.length_rate * priors.length_rate.rate;
         let factor = gamma(shape, rng) / rate;
         state.exchangeabilities.as_flattened_mut().iter_mut().for_each(|value| *value *= factor);
-        self.stretch_tree(1.0 / factor);
+        self.stretch_tree(slots, 1.0 / factor);
     }
 
-    fn stretch_tree(&mut self, factor: f64) {
+    fn stretch_tree(&mut self, slots: &mut Slots, factor: f64) {
+        slots.stretch *= factor;
         self.state.lengths.iter_mut().for_each(|length| *length *= factor);
         self.state.length_rate /= factor;
     }
@@ -103,8 +101,7 @@ impl Chain {
             std::array::from_fn(|i| likelihoods[i] + prior(logs[i]))
         };
         let log_stretch = relax(0.0, scale.min(0.5), density, rng);
-        self.stretch_tree(log_stretch.exp());
-        slots.stretch *= log_stretch.exp();
+        self.stretch_tree(slots, log_stretch.exp());
         let stream = |task| self.key.stream(Draw::Rates, task);
         evidence.draw_categories(stretched(log_stretch), &mut slots.categories, stream);
     }

@@ -1,7 +1,7 @@
 //! The model's priors, a chain's parameters, and the statistics that its trace follows.
 
 use crate::alignment::{Matrix, Profile, STATES};
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 
 /// A gamma law.
 #[derive(Clone, Copy, Debug)]
@@ -80,6 +80,14 @@ pub struct State {
 }
 
 impl State {
+    /// The tables grow with a branch's expected jumps, so a length that runs away must stop the run
+    /// before it takes all memory.
+    pub(super) fn check_lengths(&self) -> Result<()> {
+        let fastest = self.exchangeabilities.as_flattened().iter().copied().fold(0.0, f64::max);
+        let bounded = self.lengths.iter().all(|length| length * fastest < 1e5);
+        if bounded { Ok(()) } else { Err(Error::NotFinite("a branch length in the sampler")) }
+    }
+
     pub(super) fn check(&self, branches: usize, sites: usize) -> Result<()> {
         let mut occupied = vec![false; self.weights.len()];
         let allocated =

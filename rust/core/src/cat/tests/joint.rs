@@ -19,7 +19,6 @@ use rayon::prelude::*;
 use std::sync::Arc;
 
 const TAXA: usize = 6;
-const SITES: usize = 30;
 const DATA_SETS: usize = 4;
 const SWEEPS_PER_DATA_SET: usize = 2;
 
@@ -32,7 +31,7 @@ const PRIORS: Priors = Priors {
     exchangeability: Prior { shape: 2.0, rate: 2.0 },
 };
 
-fn draw_from_prior(exchange: &Exchange, rng: &mut Stream) -> State {
+fn draw_from_prior(exchange: &Exchange, sites: usize, rng: &mut Stream) -> State {
     let mut draw = |prior: Prior| gamma(prior.shape, rng) / prior.rate;
     let (length_rate, shape) = (draw(PRIORS.length_rate), draw(PRIORS.shape));
     let concentration = draw(PRIORS.concentration);
@@ -45,7 +44,7 @@ fn draw_from_prior(exchange: &Exchange, rng: &mut Stream) -> State {
     };
     // The Chinese restaurant process, and then the weights given its partition.
     let (mut sizes, mut allocation) = (Vec::new(), Vec::new());
-    for _ in 0..SITES {
+    for _ in 0..sites {
         let table = pick(sizes.iter().copied().chain([concentration]), rng);
         sizes.resize(sizes.len().max(table + 1), 0.0);
         sizes[table] += 1.0;
@@ -74,10 +73,11 @@ fn profile_at(state: &State, site: usize) -> Profile {
 /// Data from the simulator, which shares no code with the sampler. A fifth of the cells are gaps,
 /// and some sites lack a whole subtree or every taxon.
 fn draw_data(state: &State, rng: &mut Stream) -> Data {
+    let sites = state.allocation.len();
     let tree = six_tips(state.lengths.clone());
-    let profiles: Vec<Profile> = (0..SITES).map(|site| profile_at(state, site)).collect();
+    let profiles: Vec<Profile> = (0..sites).map(|site| profile_at(state, site)).collect();
     let categories = gamma_rates(state.shape, 4);
-    let rates: Vec<f64> = (0..SITES).map(|_| categories[rng.random_range(0..4)]).collect();
+    let rates: Vec<f64> = (0..sites).map(|_| categories[rng.random_range(0..4)]).collect();
     let full = simulate(&tree, &state.exchangeabilities, &profiles, &rates, false, rng.random());
     let full = full.unwrap();
     let cell = |index: usize| {
@@ -85,13 +85,14 @@ fn draw_data(state: &State, rng: &mut Stream) -> Data {
         let hidden = site == 1 || (site % 5 == 2 && taxon < 2) || rng.random::<f64>() < 0.15;
         if hidden { UNKNOWN } else { full.column(site)[taxon] }
     };
-    let alignment = Alignment::from_columns(TAXA, (0..SITES * TAXA).map(cell).collect()).unwrap();
+    let alignment = Alignment::from_columns(TAXA, (0..sites * TAXA).map(cell).collect()).unwrap();
     Data::new(&alignment, tree).unwrap()
 }
 
 /// Functions of the parameters, and of the parameters with the data.
 fn statistics(state: &State, data: &Data) -> Vec<(&'static str, f64)> {
-    let over_sites = |value: &dyn Fn(usize) -> f64| (0..SITES).map(value).sum::<f64>();
+    let sites = data.sites();
+    let over_sites = |value: &dyn Fn(usize) -> f64| (0..sites).map(value).sum::<f64>();
     let residues = |site| {
         data.column(site).iter().map(|&code| usize::from(code)).filter(|&code| code < STATES)
     };
@@ -105,8 +106,10 @@ fn statistics(state: &State, data: &Data) -> Vec<(&'static str, f64)> {
         pairs().map(|(a, b)| matrix[a][b] * profile[a] * profile[b]).sum::<f64>()
     };
     let same_as_next =
-        |site: usize| f64::from(state.allocation[site] == state.allocation[(site + 1) % SITES]);
+        |site: usize| f64::from(state.allocation[site] == state.allocation[(site + 1) % sites]);
     let total: f64 = state.lengths.iter().sum();
+    let exchangeability = pairs().map(|(a, b)| matrix[a][b]).sum::<f64>() / PAIRS as f64;
+    let changes_per_unit = (over_sites(&changes) + 1.0) / (total * over_sites(&speed));
     let mut values = vec![
         ("tree length", total.ln()),
         ("tip length", state.lengths[0].sqrt()),
@@ -126,11 +129,13 @@ fn statistics(state: &State, data: &Data) -> Vec<(&'static str, f64)> {
         ("fit", over_sites(&|site| residues(site).map(|code| profile_at(state, site)[code]).sum())),
         ("changes", over_sites(&changes)),
         ("changes by speed", over_sites(&|site| changes(site) * speed(site))),
-        ("exchangeability", pairs().map(|(a, b)| matrix[a][b]).sum::<f64>() / PAIRS as f64),
+        ("exchangeability", exchangeability),
         ("log exchangeability", pairs().map(|(a, b)| matrix[a][b].ln()).sum()),
     ];
     // Over-relaxed moves could keep each mean and still get the spread wrong.
     values.extend([
+        ("exchangeability spread", (exchangeability - 1.0).abs()),
+        ("changes per unit", changes_per_unit.ln()),
         ("shape spread", (state.shape.ln() + 0.24).powi(2)),
         ("length spread", (total.ln() - 1.2).powi(2)),
         ("base spread", state.base.iter().map(|base| (base.ln() + 0.98).powi(2)).sum()),
@@ -138,15 +143,25 @@ fn statistics(state: &State, data: &Data) -> Vec<(&'static str, f64)> {
     values
 }
 
+/// Sites and replicates. Few sites let the priors show. With many the conditionals are narrow, so
+/// a move that reads a slightly stale value shows.
+type Design = (usize, u64);
+const SHORT: Design = (30, 1000);
+const LONG: Design = (1000, 120);
+
 /// Something done wrong on purpose, between the histories and the moves that use them.
 type Fault = fn(&mut Chain, &mut Tally);
 
 /// Each statistic's mean change, in standard errors.
-fn z_scores(exchange: &Exchange, replicates: u64, fault: Fault) -> Vec<(&'static str, f64)> {
+fn z_scores(
+    exchange: &Exchange,
+    (sites, replicates): Design,
+    fault: Fault,
+) -> Vec<(&'static str, f64)> {
     let model = Model { exchange: exchange.clone(), fixed_shape: None, priors: PRIORS };
     let replicate = |number| {
         let rng = &mut stream(&[7, number]);
-        let mut state = draw_from_prior(exchange, rng);
+        let mut state = draw_from_prior(exchange, sites, rng);
         let mut data = Arc::new(draw_data(&state, rng));
         let before = statistics(&state, &data);
         for set in 0..DATA_SETS {
@@ -178,53 +193,54 @@ fn worst(scores: &[(&str, f64)]) -> f64 {
     scores.iter().map(|(_, z)| z.abs()).max_by(f64::total_cmp).unwrap()
 }
 
-fn assert_joint_law_holds(replicates: u64) {
-    let models = [
-        ("Poisson", Exchange::Poisson),
-        ("LG", Exchange::Fixed(Box::new(lg()))),
-        ("GTR", Exchange::Free),
-    ];
-    for (name, exchange) in models {
-        let scores = z_scores(&exchange, replicates, |_, _| ());
-        println!("{name}: largest |z| {:.2} of {scores:.1?}", worst(&scores));
-        assert!(worst(&scores) < 4.0, "{name}");
+fn assert_joint_law_holds(repeats: u64) {
+    let lg = Exchange::Fixed(Box::new(lg()));
+    for (name, exchange) in [("Poisson", Exchange::Poisson), ("LG", lg), ("GTR", Exchange::Free)] {
+        for (sites, replicates) in [SHORT, LONG] {
+            let scores = z_scores(&exchange, (sites, repeats * replicates), |_, _| ());
+            println!("{name}, {sites} sites: largest |z| {:.2}", worst(&scores));
+            assert!(worst(&scores) < 4.0, "{scores:.1?}");
+        }
     }
 }
 
 #[test]
 fn sweeps_keep_the_joint_law() {
-    assert_joint_law_holds(1500);
+    assert_joint_law_holds(1);
 }
 
 #[test]
-#[ignore = "takes minutes: validation/README.md"]
+#[ignore = "takes minutes"]
 fn sweeps_keep_the_joint_law_closely() {
-    assert_joint_law_holds(30_000);
+    assert_joint_law_holds(20);
 }
 
 #[test]
 fn a_broken_move_is_caught() {
-    let faults: [(&str, Exchange, Fault); 4] = [
-        ("lengths see 10% too much exposure", Exchange::Poisson, |_, tally| {
-            for exposure in &mut tally.branch_exposures {
-                *exposure *= 1.1;
-            }
+    let faults: [(&str, Exchange, Design, Fault); 5] = [
+        ("lengths see 10% too much exposure", Exchange::Poisson, SHORT, |_, tally| {
+            tally.branch_exposures.iter_mut().for_each(|exposure| *exposure *= 1.1);
         }),
-        ("profiles miss one arrival per site", Exchange::Fixed(Box::new(lg())), |chain, _| {
+        ("κ has the wrong prior", Exchange::Poisson, SHORT, |chain, _| {
+            chain.model.priors.concentration.shape = PRIORS.concentration.shape - 1.0;
+        }),
+        ("profiles miss an arrival", Exchange::Fixed(Box::new(lg())), SHORT, |chain, _| {
             for summary in chain.summaries.iter_mut().filter(|summary| summary.visited != 0) {
                 summary.arrivals[summary.visited.trailing_zeros() as usize] -= 1.0;
             }
         }),
-        ("exchangeabilities miss the changes from three states", Exchange::Free, |_, tally| {
-            tally.changes[..3].fill([0; STATES]);
+        ("exchangeabilities miss changes", Exchange::Free, LONG, |_, tally| {
+            tally.changes[0].fill(0);
         }),
-        ("κ has the wrong prior", Exchange::Poisson, |chain, _| {
-            chain.model.priors.concentration.shape = PRIORS.concentration.shape - 1.0;
+        ("exit rates are 5% stale, either way", Exchange::Free, LONG, |chain, tally| {
+            let factor = if tally.branch_events[0] % 2 == 0 { 1.05 } else { 1.0 / 1.05 };
+            let exits = chain.components.iter_mut().flat_map(|component| &mut component.exits);
+            exits.for_each(|exit| *exit *= factor);
         }),
     ];
-    for (name, exchange, fault) in faults {
-        let largest = worst(&z_scores(&exchange, 600, fault));
-        println!("{name}: largest |z| {largest:.1}");
-        assert!(largest > 4.0, "{name}");
+    for (name, exchange, design, fault) in faults {
+        let scores = z_scores(&exchange, design, fault);
+        println!("{name}: largest |z| {:.1}", worst(&scores));
+        assert!(worst(&scores) > 4.0, "{name}: {scores:.1?}");
     }
 }
