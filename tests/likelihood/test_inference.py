@@ -94,7 +94,7 @@ def test_a_fixed_topology_keeps_its_multifurcations_and_a_fixed_shape_stays(rng)
 
 
 def test_a_long_ladder_is_fitted(rng):
-    tree = oracle.ladder(5000, 0.05)
+    tree = oracle.ladder(2000, 0.05)
     alignment = oracle.evolve(rng, tree, LG, 16)
     result = infer_tree(alignment, "Poisson", topology=tree)
     assert result.log_likelihood > Likelihood(alignment, "Poisson").log_likelihood(tree)

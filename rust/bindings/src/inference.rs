@@ -95,8 +95,8 @@ impl Inference {
                                 py.check_signals()?;
                                 give_up.call0(py)?.is_truthy(py)
                             });
-                            let gives_up = !matches!(answer, Ok(false));
-                            likelihood.interrupted.store(gives_up, Ordering::Relaxed);
+                            let abandons = !matches!(answer, Ok(false));
+                            likelihood.interrupted.store(abandons, Ordering::Relaxed);
                         }
                         Err(RecvTimeoutError::Timeout) => {}
                     }

@@ -118,14 +118,6 @@ impl Fitter<'_> {
             let score = totals.score(&program, 0);
             let noise = noise::<T>(score.sums.log_likelihood);
             let left = ascent.step(score, noise, &mut fit.tree, &mut fit.shape);
-            if crate::search::tune("TRACE", 0.0) > 1.0 {
-                eprintln!(
-                    "  fit {groups} {} {:.4} left {left:.4} shape {:.4}",
-                    size_of::<T>(),
-                    score.sums.log_likelihood,
-                    fit.shape
-                );
-            }
             if left < tolerance || ascent.log_likelihood() + 3.0 * left + 1.0 < needed {
                 break;
             }

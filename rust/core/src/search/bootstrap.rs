@@ -11,8 +11,7 @@ use super::patch::{disjoint, patched};
 use super::race::{Candidate, Reach, program};
 use super::resample::resampled_sums;
 use super::scan::Effort;
-use super::splits::{borrow_lengths, fingerprint, taxon_keys};
-use super::tune;
+use super::splits::{Firm, borrow_lengths, fingerprint, taxon_keys};
 use crate::error::Result;
 use crate::fit::Fit;
 use crate::random::stream;
@@ -43,6 +42,8 @@ pub struct Bootstrap {
     waiting: Vec<Fit>,
     /// The fingerprints of the bases so far.
     bases: Vec<u64>,
+    /// The splits that no plausible move on the first base takes away.
+    firm: Firm,
     replicates: Vec<Replicate>,
     /// The replicates' trees, each as the ends of its branches.
     trees: BTreeMap<u64, Vec<u32>>,
@@ -53,7 +54,13 @@ impl Bootstrap {
         optima.reverse();
         let unset = Replicate { log_likelihood: f64::NEG_INFINITY, tree: 0 };
         let replicates = vec![unset; replicates];
-        Self { waiting: optima, bases: Vec::new(), replicates, trees: BTreeMap::new() }
+        Self {
+            waiting: optima,
+            bases: Vec::new(),
+            firm: Firm::default(),
+            replicates,
+            trees: BTreeMap::new(),
+        }
     }
 
     pub fn bases(&self) -> usize {
@@ -68,7 +75,7 @@ impl Bootstrap {
         if likelihood.taxa() <= 4 {
             1
         } else {
-            (tune("BASES", 12000.0) / cells.sqrt()).clamp(10.0, 60.0) as usize
+            (12_000.0 / cells.sqrt()).clamp(10.0, 60.0) as usize
         }
     }
 
@@ -131,15 +138,13 @@ impl Bootstrap {
     }
 
     fn try_base(&mut self, problem: Problem, base: &Fit) -> Result<()> {
-        let everywhere = vec![true; base.tree.branches()];
-        let mut candidates = problem.interchanges(base, &everywhere, PLAUSIBLE)?;
+        let open: Vec<bool> =
+            self.firm.branches(&base.tree).iter().map(|is_firm| !is_firm).collect();
+        let mut candidates = problem.interchanges(base, &open, PLAUSIBLE)?;
         if self.bases.is_empty() {
-            candidates.extend(problem.regrafts(
-                base,
-                &everywhere,
-                PLAUSIBLE,
-                Effort::thorough(),
-            )?);
+            candidates.extend(problem.regrafts(base, &open, PLAUSIBLE, Effort::THOROUGH)?);
+            self.firm =
+                Firm::new(&base.tree, candidates.iter().flat_map(|it| it.patch.branches.clone()));
         }
         let sums = self.resample(problem, base, &candidates)?;
         let (base_print, round) = (fingerprint(&base.tree), self.bases.len() as u64);
@@ -167,14 +172,6 @@ impl Bootstrap {
         };
         let replicates = self.replicates.par_iter_mut().zip(sums).enumerate();
         let chosen: Vec<_> = replicates.filter_map(choose).collect();
-        if tune("TRACE", 0.0) > 0.2 {
-            eprintln!(
-                "base {:.2}: {} candidates, {} replicates moved",
-                base.log_likelihood,
-                candidates.len(),
-                chosen.len()
-            );
-        }
         self.trees.extend(chosen);
         let votes = self.votes();
         self.trees.retain(|print, _| votes.contains_key(print));

@@ -4,7 +4,6 @@ use super::patch::{Patch, disjoint, patched};
 use super::race::{Candidate, Reach, race};
 use super::scan::{Effort, scan};
 use super::splits::Constraint;
-use super::tune;
 use crate::error::Result;
 use crate::fit::{Fit, Fitter, noise};
 use crate::topology::Topology;
@@ -12,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 /// The gain that a fit within the search may leave.
 pub const TOLERANCE: f64 = 0.01;
+const ROUGH_TOLERANCE: f64 = 2.0;
 const GAINS_ONLY: Reach = Reach { log_units: 0.0, deviations: 0.0 };
 
 /// The least gain that counts as one.
 pub fn least_gain(fit: &Fit) -> f64 {
-    2.0 * TOLERANCE + noise::<f32>(fit.log_likelihood)
+    TOLERANCE + noise::<f32>(fit.log_likelihood)
 }
 
 /// What stays the same throughout a search.
@@ -65,7 +65,7 @@ pub struct Climb {
     to_interchange: Vec<bool>,
     to_regraft: Vec<bool>,
     /// The branches whose interchanges are known to be hopeless.
-    pub spared: Vec<bool>,
+    spared: Vec<bool>,
     /// Whether the lengths were fitted to less than the full tolerance.
     is_rough: bool,
 }
@@ -79,24 +79,19 @@ impl Climb {
 
     /// Starts from lengths that have yet to be fitted.
     pub fn unfitted(problem: Problem, mut fit: Fit, spared: Vec<bool>) -> Result<Self> {
-        problem.fitter.fit(&mut fit, tune("ROUGH", 2.0), f64::NEG_INFINITY)?;
+        problem.fitter.fit(&mut fit, ROUGH_TOLERANCE, f64::NEG_INFINITY)?;
         Ok(Self { spared, is_rough: true, ..Self::new(fit) })
     }
 
     /// Has the moves around these branches tried again.
     pub fn disturb(&mut self, branches: impl IntoIterator<Item = usize>) {
-        let (wide, wide2) = (tune("WIDE", 0.0) > 0.0, tune("WIDE2", 0.0) > 0.0);
         for branch in branches {
-            let ends = [2 * branch, 2 * branch + 1].map(|arc| self.fit.tree.children(arc));
-            for arc in ends.into_iter().flatten().flatten().chain([2 * branch]) {
-                self.to_interchange[arc / 2] |=
-                    !self.spared[arc / 2] && (arc / 2 == branch || wide);
-                self.to_regraft[arc / 2] |= arc / 2 == branch || wide2;
-            }
+            self.to_interchange[branch] |= !self.spared[branch];
+            self.to_regraft[branch] = true;
         }
     }
 
-    pub fn wants_interchanges(&self) -> bool {
+    fn wants_interchanges(&self) -> bool {
         self.to_interchange.contains(&true)
     }
 
@@ -104,31 +99,20 @@ impl Climb {
         !self.is_rough && !self.wants_interchanges() && !self.to_regraft.contains(&true)
     }
 
-    pub fn forgo_regrafts(&mut self) {
-        self.to_regraft.fill(false);
-    }
-
     /// One round of interchanges or, when none is left to try, of longer moves.
     pub fn round(&mut self, problem: Problem) -> Result<()> {
         let nowhere = vec![false; self.fit.tree.branches()];
-        let nni = self.wants_interchanges();
+
         let candidates = if self.wants_interchanges() {
             let chosen = std::mem::replace(&mut self.to_interchange, nowhere);
             problem.interchanges(&self.fit, &chosen, GAINS_ONLY)?
         } else {
             let chosen = std::mem::replace(&mut self.to_regraft, nowhere);
-            problem.regrafts(&self.fit, &chosen, GAINS_ONLY, Effort::quick())?
+            problem.regrafts(&self.fit, &chosen, GAINS_ONLY, Effort::QUICK)?
         };
         if !self.take_gains(problem, &candidates)? && self.is_rough {
             problem.fitter.fit(&mut self.fit, TOLERANCE, f64::NEG_INFINITY)?;
             self.is_rough = false;
-        }
-        if tune("TRACE", 0.0) > 0.5 {
-            eprintln!(
-                " round nni={nni} {} candidates -> {:.3}",
-                candidates.len(),
-                self.fit.log_likelihood
-            );
         }
         Ok(())
     }
@@ -145,16 +129,17 @@ impl Climb {
     /// Applies as many of the candidates, which come best first, as gain together.
     pub fn take_gains(&mut self, problem: Problem, candidates: &[Candidate]) -> Result<bool> {
         let least = least_gain(&self.fit);
-        let gaining = &candidates[..candidates.partition_point(|it| it.gain > least)];
+        // Gains too small to count alone may count together.
+        let gaining = &candidates[..candidates.partition_point(|it| it.gain > least / 8.0)];
         let chosen = disjoint(&self.fit.tree, gaining.iter().map(|it| &it.patch));
         let mut count = chosen.len();
-        while count > 0 {
+        while chosen[..count].iter().map(|&at| gaining[at].gain).sum::<f64>() > least {
             let patches: Vec<&Patch> =
                 chosen[..count].iter().map(|&at| &gaining[at].patch).collect();
             let wanted = least.max(gaining[0].gain / 2.0);
             if self.try_patches(problem, &patches, wanted)? {
                 // A move that had to wait for a better one may still gain.
-                for patch in gaining.iter().map(|it| &it.patch) {
+                for patch in gaining.iter().filter(|it| it.gain > least).map(|it| &it.patch) {
                     if let [branch] = patch.branches[..] {
                         self.to_interchange[branch] = true;
                     } else {
@@ -181,7 +166,7 @@ impl Climb {
         }
         let needed = self.fit.log_likelihood + wanted;
         // After a large gain more rounds follow, and they will change the lengths again.
-        let tolerance = TOLERANCE.max(wanted * tune("LOOSE", 0.2)).min(2.0);
+        let tolerance = (wanted / 5.0).clamp(TOLERANCE, ROUGH_TOLERANCE);
         problem.fitter.fit(&mut fit, tolerance, needed)?;
         let gains = fit.log_likelihood > needed;
         if gains {

@@ -4,10 +4,9 @@
 use super::climb::{Climb, Problem, TOLERANCE, least_gain};
 use super::parsimony::Parsimony;
 use super::patch::interchanges;
-use super::race::{Candidate, Reach, sort_by_gain};
+use super::race::{Reach, sort_by_gain};
 use super::scan::Effort;
-use super::splits::{borrow_lengths, fingerprint, taxon_keys};
-use super::tune;
+use super::splits::{Firm, borrow_lengths, fingerprint};
 use crate::error::Result;
 use crate::fit::Fit;
 use crate::random::{Stream, stream};
@@ -40,8 +39,8 @@ pub struct Exploration {
     pub optima: Vec<Fit>,
     /// The fingerprints of all the local optima so far.
     visited: Vec<u64>,
-    /// The splits that the data leave no doubt about, sorted, and how many others the tree had.
-    firm: Vec<u64>,
+    /// As of the last check: the best tree's firm splits, and how many others it had.
+    firm: Firm,
     doubtful: Option<usize>,
     pub attempts: usize,
     /// The attempts since the best tree was found, and the weight of those that found it again.
@@ -64,9 +63,7 @@ impl Exploration {
 
     fn wants_attempt(&self, problem: Problem) -> bool {
         self.patience(problem).is_some_and(|patience| {
-            self.failures < patience
-                && self.returns < tune("RETURNS", RETURNS as f64) as usize
-                && self.attempts < 6 * patience
+            self.failures < patience && self.returns < RETURNS && self.attempts < 3 * patience
         })
     }
 
@@ -98,15 +95,6 @@ impl Exploration {
         } else {
             self.shaken_start(problem, &mut random)?
         });
-        if tune("TRACE", 0.0) > 0.2 {
-            eprintln!(
-                "attempt {} doubt {:?} best {:?} from {:.3}",
-                self.attempts,
-                self.doubtful,
-                self.optima.first().map(|it| it.log_likelihood),
-                self.climb.as_ref().unwrap().fit.log_likelihood
-            );
-        }
         self.attempts += 1;
         self.failures += 1;
         Ok(())
@@ -120,9 +108,9 @@ impl Exploration {
             return Some(0);
         }
         let cells = (likelihood.taxa() * likelihood.patterns.sites.len()) as f64;
-        let affordable = (tune("PATIENCE", 4000.0) / cells.sqrt()).clamp(4.0, 100.0) as usize;
+        let affordable = (2400.0 / cells.sqrt()).clamp(4.0, 100.0) as usize;
         let doubtful = self.doubtful?;
-        Some((1 + 4 * doubtful).min(affordable).max((doubtful / 10).min(10)))
+        Some((1 + 4 * doubtful).min(affordable).max((doubtful / 15).min(6)))
     }
 
     fn fresh_start(&mut self, problem: Problem, random: &mut Stream) -> Result<Climb> {
@@ -137,7 +125,7 @@ impl Exploration {
         } else {
             super::first_fit(problem.fitter, tree, problem.shape, &mut parsimony)?
         };
-        let spared = self.firm_branches(&fit.tree);
+        let spared = self.firm.branches(&fit.tree);
         let mut climb = Climb::unfitted(problem, fit, spared)?;
         climb.disturb(0..climb.fit.tree.branches());
         Ok(climb)
@@ -145,13 +133,12 @@ impl Exploration {
 
     /// One of the best trees, after random interchanges around its doubtful branches.
     fn shaken_start(&self, problem: Problem, random: &mut Stream) -> Result<Climb> {
-        let best = &self.optima[..self.optima.len().min(tune("SHAKEN", SHAKEN as f64) as usize)];
+        let best = &self.optima[..self.optima.len().min(SHAKEN)];
         let mut fit = best.choose(random).expect("a climb has ended").clone();
-        let firm = self.firm_branches(&fit.tree);
+        let firm = self.firm.branches(&fit.tree);
         let doubtful: Vec<usize> =
             (0..fit.tree.branches()).filter(|&at| fit.tree.is_inner(at) && !firm[at]).collect();
-        let count = (doubtful.len() as f64 * tune("SHAKE", 1.5) * random.random_range(0.5..1.5))
-            .ceil() as usize;
+        let count = (doubtful.len() as f64 * random.random_range(0.35..1.1)).ceil() as usize;
         let mut changed = Vec::new();
         for _ in 0..count {
             let branch = *doubtful.choose(random).expect("a branch is in doubt");
@@ -167,23 +154,12 @@ impl Exploration {
         Ok(climb)
     }
 
-    fn firm_branches(&self, tree: &Topology) -> Vec<bool> {
-        let splits = tree.split_keys(&taxon_keys(tree.tips()));
-        splits.iter().map(|split| self.firm.binary_search(split).is_ok()).collect()
-    }
-
     fn continue_climb(&mut self, problem: Problem, mut climb: Climb) -> Result<()> {
         let print = fingerprint(&climb.fit.tree);
         let weight = 1 + usize::from(self.is_fresh);
         if self.visited.contains(&print) {
             self.returns += weight * usize::from(print == fingerprint(&self.optima[0].tree));
             return Ok(());
-        }
-        let behind =
-            self.optima.first().map_or(0.0, |best| best.log_likelihood - climb.fit.log_likelihood);
-        if !climb.wants_interchanges() && climb.spared.contains(&true) && behind > tune("GAP", 1e9)
-        {
-            climb.forgo_regrafts();
         }
         if !climb.is_finished() {
             climb.round(problem)?;
@@ -212,31 +188,19 @@ impl Exploration {
         Ok(())
     }
 
-    /// Takes the interchanges on the best tree that are within `DOUBT`.
-    fn note_doubts(&mut self, interchanges: &[Candidate]) {
-        let tree = &self.optima[0].tree;
-        let mut splits: Vec<_> =
-            tree.split_keys(&taxon_keys(tree.tips())).into_iter().map(Some).collect();
-        for candidate in interchanges {
-            splits[candidate.patch.branches[0]] = None;
-        }
-        self.firm = splits.into_iter().flatten().collect();
-        self.firm.sort_unstable();
-        self.doubtful = Some(tree.branches() - self.firm.len());
-    }
-
     /// Tries every move on the best tree once more, and the near misses with all lengths fitted.
     fn check_best(&mut self, problem: Problem) -> Result<()> {
         problem.fitter.hop(&mut self.optima[0], TOLERANCE)?;
         let mut climb = Climb::new(self.optima[0].clone());
         let everywhere = vec![true; climb.fit.tree.branches()];
         let mut candidates = problem.interchanges(&climb.fit, &everywhere, DOUBT)?;
-        self.note_doubts(&candidates);
+        self.firm = Firm::new(&climb.fit.tree, candidates.iter().map(|it| it.patch.branches[0]));
+        self.doubtful = Some(self.firm.branches(&climb.fit.tree).iter().filter(|&&is| !is).count());
         candidates.extend(problem.regrafts(
             &climb.fit,
             &everywhere,
             NEAR_MISS,
-            Effort::thorough(),
+            Effort::THOROUGH,
         )?);
         candidates.retain(|candidate| NEAR_MISS.holds(candidate));
         sort_by_gain(&mut candidates);
@@ -245,9 +209,6 @@ impl Exploration {
         // A move around a branch of no length ties with the tree, however it is fitted.
         for candidate in candidates.iter().filter(|it| it.deviation > 0.1).take(NEAR_MISSES) {
             gained = gained || climb.try_patches(problem, &[&candidate.patch], least)?;
-        }
-        if tune("TRACE", 0.0) > 0.2 {
-            eprintln!("check {} gained {gained} {:.3}", candidates.len(), climb.fit.log_likelihood);
         }
         self.checked = true;
         self.climb = gained.then_some(climb);

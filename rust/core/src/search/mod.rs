@@ -24,15 +24,6 @@ use explore::Exploration;
 use parsimony::Parsimony;
 use serde::{Deserialize, Serialize};
 
-pub fn tune(name: &str, default: f64) -> f64 {
-    static VARS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("CC_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    VARS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}
-
 /// The first byte of a saved state.
 const FORMAT: u8 = 1;
 

@@ -41,12 +41,6 @@ impl Patch {
             lengths[0] += base.lengths[path[0] / 2];
             lengths[tips - 2] /= 2.0;
             lengths[tips + steps - 1] = lengths[tips - 2];
-        } else {
-            let cut = lengths[tips] * super::tune("CENTRAL", 0.0);
-            lengths[tips] -= cut;
-            for length in &mut lengths[..tips] {
-                *length += cut * super::tune("SHARE", 0.35);
-            }
         }
         Self::new(base, Topology::new(tips, tails, lengths), sources, branches)
     }

@@ -1,7 +1,6 @@
 //! Fits the lengths of many patches at once, on more and more sites, and drops the hopeless ones.
 
 use super::patch::Patch;
-use super::tune;
 use crate::error::Result;
 use crate::fit::ascent::Ascent;
 use crate::fit::{Fit, noise};
@@ -9,12 +8,14 @@ use crate::likelihood::Likelihood;
 use crate::likelihood::program::Program;
 use rayon::prelude::*;
 
-/// The groups of patterns in the first sample, and the factor by which it grows.
-const FIRST_SAMPLE: usize = 16;
-const GROWTH: usize = 4;
+/// The fewest groups of patterns in a sample, and the factor by which samples grow.
+const LEAST_SAMPLE: usize = 12;
+const GROWTH: usize = 3;
+/// The patches' branches that share a pass, unless the base tree is larger.
+const BATCH: usize = 500;
 /// How many standard errors a sample must put a patch behind.
-const CONFIDENCE: f64 = 3.0;
-const TOLERANCE: f64 = 0.02;
+const CONFIDENCE: f64 = 2.5;
+const TOLERANCE: f64 = 0.01;
 const MOST_STEPS: usize = 12;
 
 /// How far behind the base a patch may end and still be wanted.
@@ -60,9 +61,8 @@ pub fn race(
     };
     let mut runners: Vec<Runner> = patches.into_iter().map(enter).collect();
     let all = likelihood.patterns.groups();
-    let samples = (1..).map(|stage| all / (tune("GROWTH", 3.0) as usize).pow(stage));
-    let samples: Vec<usize> =
-        samples.take(4).take_while(|&groups| groups >= tune("FIRST", 12.0) as usize).collect();
+    let samples = (1..=4).map(|stage| all / GROWTH.pow(stage));
+    let samples: Vec<usize> = samples.take_while(|&groups| groups >= LEAST_SAMPLE).collect();
     for &groups in samples.iter().rev() {
         advance(likelihood, base, &mut runners, groups, reach)?;
         for runner in &mut runners {
@@ -96,18 +96,15 @@ fn advance(
 ) -> Result<()> {
     let is_sample = groups < likelihood.patterns.groups();
     let share = likelihood.patterns.share(groups);
-    let deviations = tune("CONF", 2.5) * (1.0 - share).sqrt() + reach.deviations * share.sqrt();
+    let deviations = CONFIDENCE * (1.0 - share).sqrt() + reach.deviations * share.sqrt();
     // A sample may happen to lack the few sites that speak for a patch.
-    let slack = reach.log_units + if is_sample { tune("SLACK", 2.0) } else { 0.1 };
+    let slack = reach.log_units + if is_sample { 2.0 } else { 0.1 };
     let noise = noise::<f32>(base.log_likelihood) / 10.0;
 
     let mut moving: Vec<&mut Runner> = runners.iter_mut().filter(|it| !it.settled).collect();
     let total: usize = moving.iter().map(|it| it.candidate.patch.tree.branches()).sum();
-    if tune("TRACE", 0.0) > 1.0 && total > 0 {
-        eprintln!("  race {groups} groups {} patches {total} branches", moving.len());
-    }
     // Each batch repeats the base's traversal, and holds a table for each of its branches.
-    let batches = total.div_ceil((2 * base.tree.branches()).max(tune("BATCH", 500.0) as usize));
+    let batches = total.div_ceil((2 * base.tree.branches()).max(BATCH));
     let batch_size = moving.len().div_ceil(batches.max(1)).max(1);
     for batch in moving.chunks_mut(batch_size) {
         let mut program = program(base, batch.iter().map(|it| &it.candidate.patch), true);
@@ -125,7 +122,7 @@ fn advance(
                     .for_each(|(new, old)| *new = new.max(old / 4.0));
             }
             runner.candidate.deviation = score.sums.squares.sqrt();
-            let hope = runner.ascent.log_likelihood() + tune("LEFT", 1.5) * left + slack;
+            let hope = runner.ascent.log_likelihood() + 1.5 * left + slack;
             runner.hopeless = hope + deviations * runner.candidate.deviation < 0.0;
             runner.settled =
                 !is_sample && left < TOLERANCE.max(0.02 * runner.ascent.log_likelihood());

@@ -6,7 +6,6 @@
 
 use super::patch::Patch;
 use super::splits::{Guard, Sides, taxon_keys};
-use super::tune;
 use crate::error::Result;
 use crate::fit::Fit;
 use crate::likelihood::Likelihood;
@@ -33,22 +32,8 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub fn quick() -> Self {
-        Self {
-            log_units: tune("CUT", 5.0),
-            deviations: tune("CUTZ", 2.0),
-            beam: tune("BEAM", 3.0) as usize,
-            kept: tune("KEEP", 1.0) as usize,
-        }
-    }
-    pub fn thorough() -> Self {
-        Self {
-            log_units: tune("TCUT", 10.0),
-            deviations: tune("TCUTZ", 3.0),
-            beam: 6,
-            kept: tune("TKEEP", 3.0) as usize,
-        }
-    }
+    pub const QUICK: Self = Self { log_units: 3.0, deviations: 1.5, beam: 3, kept: 1 };
+    pub const THOROUGH: Self = Self { log_units: 10.0, deviations: 3.0, beam: 6, kept: 3 };
 }
 
 struct Place {
@@ -156,13 +141,6 @@ fn places_beyond(tree: &Topology, path: &[usize]) -> Vec<Place> {
 /// Scores the scouts' current places, and says whether there were any.
 fn score(likelihood: &Likelihood, base: &Fit, scouts: &mut [Scout], groups: usize) -> Result<bool> {
     let mut active: Vec<_> = scouts.iter_mut().filter(|scout| !scout.current.is_empty()).collect();
-    if tune("TRACE", 0.0) > 1.0 {
-        eprintln!(
-            "  scan {groups} groups {} active {} places",
-            active.len(),
-            active.iter().map(|it| it.current.len()).sum::<usize>()
-        );
-    }
     for batch in active.chunks_mut(BATCH) {
         let mut plan = Plan::new(base);
         for scout in &*batch {

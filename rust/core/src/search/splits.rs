@@ -5,7 +5,8 @@ use crate::random::stream;
 use crate::topology::Topology;
 use crate::tree::Tree;
 use rand::Rng as _;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// A random key for each taxon. A set of taxa has the XOR of its members' keys.
 pub fn taxon_keys(taxa: usize) -> Vec<u64> {
@@ -26,6 +27,27 @@ pub fn borrow_lengths(tree: &mut Topology, model: &Topology) {
     let known: Vec<_> = tree.split_keys(&keys).iter().map(|split| unused.remove(split)).collect();
     let typical = unused.values().sum::<f64>() / unused.len().max(1) as f64;
     tree.lengths = known.into_iter().map(|length| length.unwrap_or(typical)).collect();
+}
+
+/// The splits that the data leave no doubt about, so that moves around them need no trying.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Firm(BTreeSet<u64>);
+
+impl Firm {
+    pub fn new(tree: &Topology, doubtful: impl Iterator<Item = usize>) -> Self {
+        let splits = tree.split_keys(&taxon_keys(tree.tips()));
+        let mut firm: BTreeSet<u64> = splits.iter().copied().collect();
+        for branch in doubtful {
+            firm.remove(&splits[branch]);
+        }
+        Self(firm)
+    }
+
+    /// Whether each branch of any tree makes one of them.
+    pub fn branches(&self, tree: &Topology) -> Vec<bool> {
+        let splits = tree.split_keys(&taxon_keys(tree.tips()));
+        splits.iter().map(|split| self.0.contains(split)).collect()
+    }
 }
 
 /// The keys of one tree's subtrees.
