@@ -35,7 +35,8 @@ def run_iqtree(arguments: Sequence[object], cpu_cap: int | None = None) -> PeerR
         fixed = ["-nt", 1, "-seed", 1, "-keep-ident", "-pre", Path(folder, "job")]
         usage = measure(["iqtree2", *arguments, *fixed], log, cpu_cap)
         text = log.read_text()
-    capped = cpu_cap is not None and usage.cpu_seconds >= cpu_cap - 1
+    # The kernel enforces the cap on a coarser clock than the one that it reports.
+    capped = bool(usage.status and cpu_cap and usage.cpu_seconds > 0.8 * cpu_cap)
     if usage.status and not capped:
         raise RuntimeError(f"IQ-TREE failed:\n{text[-2000:]}")
     scores = re.findall(

@@ -49,7 +49,7 @@ def write_simulation(folder: Path, taxa: int, sites: int, components: int) -> Pa
         seed=1,
         threads=1,
     )
-    missing = rng.random((taxa, sites // 200 + 1)) < 0.2
+    missing = rng.random((taxa, -(-sites // 200))) < 0.2
     missing[missing.all(axis=1)] = False
     codes[missing.repeat(200, axis=1)[:, :sites]] = 23
     folder.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from catcore.data.tree import Tree
 from catcore.errors import InputError
-from catcore.io.text import FilePath
+from catcore.io.text import FilePath, expanded
 from catcore.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 
 DRAWS_FILE = "draws.npz"
@@ -90,7 +90,7 @@ def write_draws(folder: Path, guide: Tree, draws: Sequence[Draw]) -> None:
 
 def read_draws(folder: FilePath) -> tuple[Tree, list[Draw]]:
     """The draws of a finished run, and the topology whose branches their lengths follow."""
-    path = Path(folder).expanduser() / DRAWS_FILE
+    path = expanded(folder) / DRAWS_FILE
     stored = read_checkpoint(path, "")
     if stored is None:
         raise InputError(f"{path} is missing or damaged: run the sampler's command again")

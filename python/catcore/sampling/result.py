@@ -77,7 +77,11 @@ class ProfilesResult:
     @property
     def traces(self) -> list["pl.DataFrame"]:
         """One for each chain, burn-in included."""
-        return [_frame(self._trace_columns(rows)) for rows in self._traces]
+        return [_frame(columns) for columns in self.trace_columns()]
+
+    def trace_columns(self) -> list[dict[str, NDArray[Any]]]:
+        """The traces as plain arrays."""
+        return [self._trace_columns(rows) for rows in self._traces]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -102,8 +106,8 @@ class ProfilesResult:
         session.write("exchangeabilities.paml", format_paml(self.exchangeabilities, note=note))
         session.write("sites.tsv", format_table(self._site_columns()))
         session.write("convergence.tsv", format_table(self.verdict.columns()))
-        for chain, rows in enumerate(self._traces, 1):
-            session.write(f"chain{chain}.trace", format_table(self._trace_columns(rows)))
+        for chain, columns in enumerate(self.trace_columns(), 1):
+            session.write(f"chain{chain}.trace", format_table(columns))
         write_draws(session.folder.path, self.guide, self.draws)
 
     def __repr__(self) -> str:
