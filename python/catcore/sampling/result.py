@@ -91,6 +91,7 @@ class ProfilesResult:
             "capped": self.capped,
             "sweeps": self.sweeps,
             "burnin": self.burnin,
+            "components": self.verdict.mean[self.verdict.statistics.index("Nmode")],
             "min_ess": self.verdict.ess.min(),
             "max_rhat": self.verdict.rhat.max(),
             "max_rel_diff": self.verdict.rel_diff.max(),

@@ -94,8 +94,9 @@ pub struct Chain {
 
 /// As many rounds as cost about the same as the histories. Those cost in proportion to the taxa,
 /// and a round to the components, which grow about as the root of the sites.
-fn rounds(data: &Data) -> u64 {
-    let affordable = 0.4 * data.taxa() as f64 / (1.5 + (data.sites() as f64).sqrt() / 150.0);
+fn rounds(data: &Data, model: &Model) -> u64 {
+    let per_taxon = if matches!(model.exchange, Exchange::Poisson) { 0.14 } else { 0.4 };
+    let affordable = per_taxon * data.taxa() as f64 / (1.5 + (data.sites() as f64).sqrt() / 150.0);
     (affordable.round() as u64).clamp(1, 6)
 }
 
@@ -118,7 +119,7 @@ impl Chain {
             summaries: vec![Summary::default(); data.sites()],
             groups: Groups::default(),
             tasks: Vec::new(),
-            rounds: rounds(&data),
+            rounds: rounds(&data, &model),
             histories: Vec::new(),
             table_mappers: Mutex::default(),
             poisson_mappers: Mutex::default(),
@@ -149,12 +150,12 @@ impl Chain {
 
     fn add_to(&self, sums: &mut Sums, exchangeability_mean: f64) {
         let state = &self.state;
+        let sites = sums.profiles.par_iter_mut().zip(&state.allocation).with_min_len(512);
+        sites.for_each(|(sum, &label)| add(sum, &self.components[label as usize].profile));
         let rates = category_rates(state.shape, 1.0);
-        let sites = (&mut *sums.profiles, &mut *sums.rates, &state.allocation, &self.groups.slots);
-        sites.into_par_iter().with_min_len(512).for_each(|(profile, rate, &label, &slot)| {
-            add(profile, &self.components[label as usize].profile);
-            *rate += f64::from(rates[usize::from(self.summaries[slot as usize].rate)]);
-        });
+        for (&site, summary) in self.groups.sites.iter().zip(&self.summaries) {
+            sums.rates[site as usize] += f64::from(rates[usize::from(summary.rate)]);
+        }
         for (sum, row) in sums.exchangeabilities.iter_mut().zip(&state.exchangeabilities) {
             add(sum, &row.map(|value| value / exchangeability_mean));
         }

@@ -6,7 +6,6 @@ use std::ops::Range;
 pub struct Groups {
     /// The sites, component after component. A site's place here is its slot.
     pub sites: Vec<u32>,
-    pub slots: Vec<u32>,
     starts: Vec<usize>,
 }
 
@@ -22,14 +21,13 @@ impl Groups {
         allocation.iter().for_each(|&component| starts[component as usize + 2] += 1);
         (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let mut sites = vec![0; allocation.len()];
-        let mut slots = sites.clone();
         for (site, &component) in allocation.iter().enumerate() {
             let next = &mut starts[component as usize + 1];
-            (sites[*next], slots[site]) = (site as u32, *next as u32);
+            sites[*next] = site as u32;
             *next += 1;
         }
         starts.pop();
-        Self { sites, slots, starts }
+        Self { sites, starts }
     }
 
     pub fn slots(&self, component: usize) -> Range<usize> {

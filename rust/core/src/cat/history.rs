@@ -1,6 +1,5 @@
 //! Substitution histories: how they are kept, and what they say about the parameters.
 
-use super::lanes::RATES;
 use super::process::{MISSING, states_in};
 use crate::alignment::STATES;
 use fearless_simd::{f32x16, prelude::*};
@@ -65,6 +64,9 @@ impl Tally {
 pub fn add<T: Copy + std::ops::AddAssign>(sums: &mut [T], values: &[T]) {
     sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value);
 }
+
+/// The events per unit of length in each state, padded so that a look-up needs no check.
+pub type Speeds = [f64; 32];
 
 /// Takes down one site's history as it is drawn.
 pub struct Recorder<'a> {
@@ -152,12 +154,8 @@ impl Recorder<'_> {
 
     /// Closes the site, given the state at the top of each branch.
     #[inline(always)]
-    pub fn finish(self, tops: &[u8], exits: &[f32; STATES], rates: [f32; RATES]) {
+    pub fn finish(self, tops: &[u8], speeds: &Speeds) {
         let Histories { tops: all_tops, substitutions, ends, tally } = self.histories;
-        let mut speeds = [0.0; 32];
-        for state in 0..STATES {
-            speeds[state] = f64::from(exits[state] * rates[usize::from(self.summary.rate)]);
-        }
         for (exposure, &state) in tally.branch_exposures.iter_mut().zip(tops) {
             *exposure += speeds[usize::from(state % 32)];
         }

@@ -51,6 +51,12 @@ pub(super) use each_quad;
 #[repr(align(64))]
 pub struct Partial([f32; STATES * RATES]);
 
+impl Default for Partial {
+    fn default() -> Self {
+        Self::ZEROS
+    }
+}
+
 impl Partial {
     pub const ZEROS: Self = Self([0.0; STATES * RATES]);
     pub const ONES: Self = Self([1.0; STATES * RATES]);

@@ -3,14 +3,14 @@
 //! A subtree with no data at a site gets no history there: it is summed out.
 
 use super::data::Data;
-use super::history::{Histories, Summary};
+use super::history::{Histories, Speeds, Summary};
 use super::lanes::{Partial, RATES, dot, draw_state, each_quad, pick_rate, rescale, uniform};
 use super::process::{MISSING, Process, Setting, Step};
 use crate::alignment::STATES;
 use crate::random::Stream;
-use crate::simd::exp;
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
+use std::f64::consts::LN_2;
 
 /// Sites cross each branch this many at a time, while its table is in the fastest cache.
 const BATCH: usize = 8;
@@ -27,11 +27,16 @@ struct Node {
 #[derive(Default)]
 pub struct Mapper<P> {
     process: P,
+    profile: Partial,
+    /// The events per unit of length in each state, under each rate. A missing state has none.
+    speeds: [Speeds; RATES],
     tip_codes: Vec<u32>,
     nodes: Vec<Node>,
     has_data: Vec<bool>,
     /// The powers of two taken out of each site's likelihoods.
     exponents: [[i32; 16]; BATCH],
+    /// The product over the batch, as a factor and a power of two.
+    batch_likelihood: (f64, i32),
     states: Vec<u8>,
     tops: Vec<u8>,
     busy_tips: Vec<u32>,
@@ -52,10 +57,13 @@ impl<P: Process> Mapper<P> {
         self.prepare(simd, data, setting, sites);
         for (sites, summaries) in sites.chunks(BATCH).zip(summaries.chunks_mut(BATCH)) {
             self.prune(simd, data, sites);
+            self.batch_likelihood = (1.0, 0);
             for (slot, (&site, summary)) in sites.iter().zip(summaries).enumerate() {
                 let column = data.column(site as usize);
-                self.descend(simd, data, setting, (slot, column), (histories, summary), rng);
+                self.descend(simd, data, (slot, column), (histories, summary), rng);
             }
+            let (factor, exponent) = self.batch_likelihood;
+            histories.tally.log_likelihood += factor.ln() + f64::from(exponent) * LN_2;
         }
     }
 
@@ -69,6 +77,10 @@ impl<P: Process> Mapper<P> {
             }
         }
         self.process.prepare(simd, setting, &self.tip_codes);
+        self.profile = Partial::repeat(simd, setting.profile);
+        for (speeds, rate) in self.speeds.iter_mut().zip(setting.rates) {
+            speeds[..STATES].copy_from_slice(&setting.exits.map(|exit| f64::from(exit * rate)));
+        }
         let cells = BATCH * data.children.len();
         self.nodes.resize(cells, Node { foot: Partial::ONES, top: Partial::ONES });
         self.has_data.resize(cells, false);
@@ -118,7 +130,6 @@ impl<P: Process> Mapper<P> {
         &mut self,
         simd: S,
         data: &Data,
-        setting: &Setting,
         (slot, column): (usize, &[u8]),
         (histories, summary): (&mut Histories, &mut Summary),
         stream: &mut Stream,
@@ -131,13 +142,13 @@ impl<P: Process> Mapper<P> {
         let has_data = &self.has_data[slot * inner..][..inner];
         let (states, tops) = (&mut self.states[..inner], &mut self.tops[..]);
 
-        let profile = Partial::repeat(simd, setting.profile);
         let root = &nodes[inner - 1].foot;
-        let likelihoods = dot(simd, &profile, &root.load(simd));
-        let (rate, log_likelihood) = draw_rate(simd, likelihoods, self.exponents[slot], rng);
-        histories.tally.log_likelihood += log_likelihood;
+        let likelihoods = dot(simd, &self.profile, &root.load(simd));
+        let (rate, likelihood, exponent) = draw_rate(likelihoods, &self.exponents[slot], rng);
+        self.batch_likelihood.0 *= f64::from(likelihood);
+        self.batch_likelihood.1 += exponent;
         let mut recorder = histories.record(summary, rate);
-        let (profile, root) = (profile.quads(simd, 0), root.quads(simd, rate));
+        let (profile, root) = (self.profile.quads(simd, 0), root.quads(simd, rate));
         let root_state = draw_state(simd, each_quad!(q => profile[q] * root[q]), rng);
         states[inner - 1] = root_state as u8;
         if has_data[inner - 1] {
@@ -175,22 +186,22 @@ impl<P: Process> Mapper<P> {
             let step = Step { branch, rate, from: usize::from(tops[branch]) % STATES };
             process.draw_path(simd, step, usize::from(column[branch]), &mut recorder, rng);
         }
-        recorder.finish(tops, setting.exits, setting.rates);
+        recorder.finish(tops, &self.speeds[rate]);
         *stream = rng.clone();
     }
 }
 
-/// A rate category drawn by its likelihood, and the log-likelihood over all four.
+/// A rate category drawn by its likelihood. The mean over all four is returned as a factor and a
+/// power of two.
 #[inline(always)]
 fn draw_rate<S: Simd>(
-    simd: S,
     likelihoods: f32x16<S>,
-    exponents: [i32; 16],
+    exponents: &[i32; 16],
     rng: &mut Stream,
-) -> (usize, f64) {
-    let exponents = i32x16::load_array(simd, exponents).to_float::<f32x16<S>>();
-    let most = exponents.reduce_max();
-    let weights = likelihoods * exp((exponents - most) * std::f32::consts::LN_2);
+) -> (usize, f32, i32) {
+    let most = exponents[0].max(exponents[4]).max(exponents[8].max(exponents[12]));
+    let biased = (i32x16::load_array_ref(likelihoods.token(), exponents) + (127 - most)).max(0);
+    let weights = likelihoods * (biased << 23).bitcast::<f32x16<S>>();
     let (rate, total) = pick_rate([weights[0], weights[4], weights[8], weights[12]], rng);
-    (rate, f64::from((total / RATES as f32).ln()) + f64::from(most) * std::f64::consts::LN_2)
+    (rate, total / RATES as f32, most)
 }

@@ -21,10 +21,11 @@ use rayon::prelude::*;
 const CAP_IN_SITES: f64 = 2.0;
 
 /// The histories of a component's sites, summed.
+#[derive(Default)]
 pub struct Totals {
     sites: usize,
     pub arrivals: Profile,
-    /// Each site's times are multiplied by its rate.
+    /// Each site's times are multiplied by its rate. Under Poisson they cannot matter, and stay zero.
     pub times: Profile,
 }
 
@@ -32,16 +33,25 @@ impl Chain {
     pub(super) fn component_totals(&self, slots: &Slots) -> Vec<Totals> {
         let rates = category_rates(self.state.shape, slots.stretch);
         let members = Groups::new(&slots.labels, self.components.len());
+        let timed = !self.is_poisson();
         let total = |component| {
             let members = &members.sites[members.slots(component)];
-            let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
-            for &slot in members {
-                let summary = &self.summaries[slot as usize];
-                let rate = rates[usize::from(slots.categories[slot as usize])];
-                add(&mut arrivals, &summary.arrivals.map(f64::from));
-                add(&mut times, &summary.times.map(|time| f64::from(time * rate)));
+            let mut totals = Totals { sites: members.len(), ..Totals::default() };
+            // Short sums stay accurate in f32.
+            for members in members.chunks(64) {
+                let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
+                for &slot in members {
+                    let summary = &self.summaries[slot as usize];
+                    add(&mut arrivals, &summary.arrivals);
+                    if timed {
+                        let rate = rates[usize::from(slots.categories[slot as usize])];
+                        (0..STATES).for_each(|state| times[state] += summary.times[state] * rate);
+                    }
+                }
+                add(&mut totals.arrivals, &arrivals.map(f64::from));
+                add(&mut totals.times, &times.map(|time: f32| f64::from(time.max(0.0))));
             }
-            Totals { sites: members.len(), arrivals, times: times.map(|time| time.max(0.0)) }
+            totals
         };
         (0..self.components.len()).into_par_iter().map(total).collect()
     }
@@ -110,8 +120,8 @@ impl Chain {
             drop_empty(&mut slots.labels, order.len()).iter().map(|&rank| order[rank]).collect();
         let state = &mut self.state;
         state.weights = kept.iter().map(|&atom| state.weights[atom]).collect();
-        state.log_profiles = kept.iter().map(|&atom| state.log_profiles[atom]).collect();
-        self.components = kept.iter().map(|&atom| self.components[atom].clone()).collect();
+        state.log_profiles = kept.par_iter().map(|&atom| state.log_profiles[atom]).collect();
+        self.components = kept.par_iter().map(|&atom| self.components[atom].clone()).collect();
     }
 
     /// Each slot's slice level, and the lowest of them.

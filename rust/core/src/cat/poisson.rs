@@ -11,6 +11,7 @@ use crate::random::Stream;
 use fearless_simd::{f32x16, prelude::*};
 use rand::RngExt;
 
+#[derive(Default)]
 pub struct Poisson {
     profile: Partial,
     tips: Vec<[Partial; STATES + 1]>,
@@ -23,12 +24,6 @@ struct Branch {
     /// The chances of no event and of some, laid out as by `per_rate`.
     quiet: [f32; 16],
     busy: [f32; 16],
-}
-
-impl Default for Poisson {
-    fn default() -> Self {
-        Self { profile: Partial::ZEROS, tips: Vec::new(), branches: Vec::new() }
-    }
 }
 
 impl Process for Poisson {

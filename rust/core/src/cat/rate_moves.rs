@@ -102,7 +102,9 @@ impl Chain {
         };
         let log_stretch = relax(0.0, scale.min(0.5), density, rng);
         self.stretch_tree(slots, log_stretch.exp());
-        let stream = |task| self.key.stream(Draw::Rates, task);
-        evidence.draw_categories(stretched(log_stretch), &mut slots.categories, stream);
+        if !self.is_poisson() {
+            let stream = |task| self.key.stream(Draw::Rates, task);
+            evidence.draw_categories(stretched(log_stretch), &mut slots.categories, stream);
+        }
     }
 }
