@@ -1,0 +1,41 @@
+"""Runs catcore and its peers side by side, and prints the tables of docs/performance.md."""
+
+import argparse
+import os
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import sampler
+import scaling
+import trees
+from bench import Bench
+from peers import Peers
+
+SECTIONS = {
+    "sampler": sampler.compare,
+    "fits": trees.compare_fits,
+    "searches": trees.compare_searches,
+    "threads": scaling.threads,
+    "large": scaling.large,
+    "small": scaling.small,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="+", choices=SECTIONS)
+    parser.add_argument("--data", type=Path, required=True, help="the reference data")
+    parser.add_argument("--store", type=Path, required=True, help="keeps the slow jobs' results")
+    parser.add_argument("--phylobayes", type=Path, help="the path of pb_mpi")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each short job")
+    given = parser.parse_args()
+    data, store = given.data.resolve(), given.store.resolve()
+    store.mkdir(parents=True, exist_ok=True)
+    peers = Peers(data, store, given.phylobayes and given.phylobayes.resolve())
+    for section in given.sections:
+        SECTIONS[section](Bench(data, store, peers, given.repeats))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""The sampler beside PhyloBayes-MPI, in CPU time per effective sample."""
+
+import io
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+from bench import ALIGNMENTS, Bench, print_header, print_row, summary_of
+from numpy.typing import NDArray
+
+import catcore
+from catcore import _core
+from catcore.data.model import parse_model
+from catcore.sampling import read_draws
+from catcore.sampling.diagnostics import effective_size
+
+PUBLISHED_BURNIN = 1000
+POISSON_CYCLES, POISSON_BURNIN = 850, 100
+KEFF_RMS = 0.3
+#: The cycles that PhyloBayes needs to reach that, from its published chains on Microsporidia.
+PEER_KEFF_CYCLES = 2500
+
+
+def slowest_time(traces: list[Path | io.StringIO], burnin: int) -> tuple[float, float]:
+    """The longest autocorrelation time, and how many of those the chains span together."""
+    tables = [np.loadtxt(trace, skiprows=1)[burnin:, 3:] for trace in traces]
+    rows: NDArray[np.float64] = np.stack([table[: min(map(len, tables))] for table in tables])
+    size = min(effective_size(rows[:, :, column]) for column in range(rows.shape[2]))
+    return rows[:, :, 0].size / size, size
+
+
+def resumed_chain(alignment: Path, folder: Path, model_name: str, threads: int) -> _core.Chains:
+    """One chain at the last draw of a finished run, so that it is timed on its plateau."""
+    guide, draws = read_draws(folder)
+    draw, model = draws[-1], parse_model(model_name)
+    state = vars(draw) | {
+        "sweeps": draw.sweep,
+        "shape": draw.alpha,
+        "exchangeabilities": draw.exchangeabilities + model.is_poisson * np.eye(20),
+        "log_profiles": np.log(draw.profiles.astype(float).clip(min=1e-40)),
+        "allocation": draw.allocation.astype(np.uint32),
+    }
+    return _core.Chains(
+        catcore.read_alignment(alignment).codes,
+        (guide.parents, draw.lengths),
+        exchangeabilities=model.exchangeabilities,
+        poisson=model.is_poisson,
+        shape=None,
+        seed=1,
+        states=[state],
+        threads=threads,
+    )
+
+
+def time_sweeps(chain: _core.Chains, sweeps: int) -> tuple[float, float]:
+    """CPU and wall seconds per sweep."""
+    sites = len(chain.state(0)["allocation"])
+    sums = (np.zeros((1, sites, 20)), np.zeros((1, sites)), np.zeros((1, 20, 20)))
+    chain.run(1, *sums)
+    cpu, wall = time.process_time(), time.perf_counter()
+    chain.run(sweeps, *sums)
+    return (time.process_time() - cpu) / sweeps, (time.perf_counter() - wall) / sweeps
+
+
+def compare(bench: Bench) -> None:
+    print_header(
+        "Alignment, model",
+        "PhyloBayes: s per cycle",
+        "τ (ESS)",
+        "catcore: ms per sweep",
+        "τ (ESS)",
+        "Ratio",
+    )
+    cases = [(name, model) for name in ALIGNMENTS for model in ("LG", "GTR")]
+    notes = []
+    for name, model in [*cases, ("sample1000", "Poisson")]:
+        inputs = (bench.alignment(name), bench.guide(name), model)
+        if model == "Poisson":
+            peer = bench.peers.phylobayes(f"chain-{name}-{model}", *inputs, POISSON_CYCLES)
+            peer_time, peer_size = slowest_time([io.StringIO(peer.trace)], POISSON_BURNIN)
+        else:
+            peer = bench.peers.phylobayes(f"cycle-{name}-{model}", *inputs, 2)
+            published = sorted((bench.data / name).glob(f"{model.lower()}-chain?.trace.gz"))
+            peer_time, peer_size = slowest_time([*published], PUBLISHED_BURNIN)
+        folder = bench.chains(name, model)
+        summary = summary_of(folder)
+        own_time, own_size = slowest_time([*sorted(folder.glob("*.trace"))], summary["burnin"])
+        chain = resumed_chain(bench.alignment(name), folder, model, threads=1)
+        seconds, _ = time_sweeps(chain, 1000 if model == "Poisson" else 30)
+        print_row(
+            f"{name}, {model}",
+            f"{peer.cpu_seconds:.3g}",
+            f"{peer_time:.0f} ({peer_size:.0f})",
+            f"{1000 * seconds:.3g}",
+            f"{own_time:.0f} ({own_size:.0f})",
+            f"{peer.cpu_seconds * peer_time / (seconds * own_time):,.0f}x",
+        )
+        if (name, model) == ("microsporidia", "LG"):
+            kept = summary["sweeps"] - summary["burnin"]
+            sweeps = summary["burnin"] + kept * (summary["keff_rms"] / KEFF_RMS) ** 2
+            notes.append(
+                f"Keff of two chains: {summary['keff_rms']:.2f} rms after {summary['sweeps']} "
+                f"sweeps, so {KEFF_RMS} after {sweeps:.0f}: "
+                f"{PEER_KEFF_CYCLES * peer.cpu_seconds / (sweeps * seconds):,.0f}x."
+            )
+        if model == "GTR":
+            usage = json.loads(folder.with_suffix(".json").read_text())
+            notes.append(
+                f"Default run on {name}: {summary['sweeps']} sweeps, "
+                f"{usage['cpu_seconds'] / 60:.1f} CPU minutes, {usage['peak_megabytes']:.0f} MB; "
+                f"one PhyloBayes chain takes {peer.peak_megabytes:.0f} MB."
+            )
+    print("", *notes, sep="\n")
