@@ -63,7 +63,9 @@ impl Exploration {
 
     fn wants_attempt(&self, problem: Problem) -> bool {
         self.patience(problem).is_some_and(|patience| {
-            self.failures < patience && self.returns < RETURNS && self.attempts < 3 * patience
+            self.failures < patience
+                && self.returns < RETURNS
+                && self.attempts < (3 * affordable_attempts(problem)).max(6)
         })
     }
 
@@ -100,17 +102,12 @@ impl Exploration {
         Ok(())
     }
 
-    /// The attempts in a row that may fail. Short alignments have the most local optima, and
-    /// attempts on them cost the least.
+    /// The attempts in a row that may fail.
     fn patience(&self, problem: Problem) -> Option<usize> {
-        let likelihood = problem.fitter.likelihood;
-        if likelihood.taxa() == 4 {
+        if problem.fitter.likelihood.taxa() <= 4 {
             return Some(0);
         }
-        let cells = (likelihood.taxa() * likelihood.patterns.sites.len()) as f64;
-        let affordable = (2400.0 / cells.sqrt()).clamp(4.0, 100.0) as usize;
-        let doubtful = self.doubtful?;
-        Some((1 + 4 * doubtful).min(affordable).max((doubtful / 15).min(6)))
+        Some((1 + 4 * self.doubtful?).min(affordable_attempts(problem).max(4)))
     }
 
     fn fresh_start(&mut self, problem: Problem, random: &mut Stream) -> Result<Climb> {
@@ -214,4 +211,11 @@ impl Exploration {
         self.climb = gained.then_some(climb);
         Ok(())
     }
+}
+
+/// Small alignments have the most local optima, and attempts on them cost the least.
+fn affordable_attempts(problem: Problem) -> usize {
+    let likelihood = problem.fitter.likelihood;
+    let cells = (likelihood.taxa() * likelihood.patterns.sites.len()) as f64;
+    (2400.0 / cells.sqrt()).min(100.0) as usize
 }
