@@ -9,6 +9,7 @@ mod likelihood;
 mod runtime;
 mod sampler;
 mod simulate;
+mod statistics;
 mod text;
 
 use pyo3::prelude::*;
@@ -18,6 +19,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     runtime::register(module)?;
     text::register(module)?;
+    statistics::register(module)?;
     module.add_class::<likelihood::Likelihood>()?;
     module.add_class::<inference::Inference>()?;
     sampler::register(module)?;

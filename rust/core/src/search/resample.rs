@@ -3,11 +3,11 @@
 use crate::error::Result;
 use crate::likelihood::Likelihood;
 use crate::random::stream;
+use crate::resampling::draw_sites;
 use crate::simd::level;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 use fearless_simd_macros::simd;
-use rand::Rng as _;
 use rayon::prelude::*;
 
 const COLUMNS: usize = 16;
@@ -57,19 +57,7 @@ pub fn resampled_sums(
 fn draw(pattern_of_site: &[u32], patterns: usize, seed: u64, replicate: usize) -> Vec<f32> {
     let mut random = stream(&[seed, STREAM, replicate as u64]);
     let (sites, mut counts) = (pattern_of_site.len(), vec![0_u32; patterns]);
-    let mut count = |bits: u64| {
-        // The high half of the product is a site, and the low half is still uniform.
-        let product = u128::from(bits) * sites as u128;
-        counts[pattern_of_site[(product >> 64) as usize] as usize] += 1;
-        product as u64
-    };
-    for _ in 0..sites / 2 {
-        let rest = count(random.next_u64());
-        count(rest);
-    }
-    if sites % 2 == 1 {
-        count(random.next_u64());
-    }
+    draw_sites(&mut random, sites, sites, |_, site| counts[pattern_of_site[site] as usize] += 1);
     counts.into_iter().map(|count| count as i32 as f32).collect()
 }
 
