@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from catcore._core import __version__ as __version__
 
 if TYPE_CHECKING:
+    from catcore.composition import CcaResult as CcaResult
+    from catcore.composition import SymmetryResult as SymmetryResult
     from catcore.data.alignment import Alignment as Alignment
     from catcore.data.model import Model as Model
     from catcore.data.model import parse_model as parse_model
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from catcore.errors import InputError as InputError
     from catcore.errors import NumericalError as NumericalError
     from catcore.errors import Stopped as Stopped
+    from catcore.hypotheses import TopologyTests as TopologyTests
+    from catcore.hypotheses import test_topologies as test_topologies
     from catcore.inference import TreeResult as TreeResult
     from catcore.inference import infer_tree as infer_tree
     from catcore.io.alignments import read_alignment as read_alignment
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
     from catcore.likelihood import site_log_likelihoods as site_log_likelihoods
     from catcore.pipeline import RunResult as RunResult
     from catcore.pipeline import run as run
+    from catcore.pipeline.cca import cca as cca
+    from catcore.pipeline.symtest import test_symmetry as test_symmetry
     from catcore.sampling import ProfilesResult as ProfilesResult
     from catcore.sampling import read_draws as read_draws
     from catcore.sampling import sample_profiles as sample_profiles
@@ -33,17 +39,21 @@ if TYPE_CHECKING:
 
 # Each module is imported on first use, so that the command line starts quickly.
 _EXPORTS = {
+    "composition": ["CcaResult", "SymmetryResult"],
     "data.alignment": ["Alignment"],
     "data.model": ["Model", "parse_model"],
     "data.profiles": ["Profiles", "keff"],
     "data.tree": ["Tree"],
     "errors": ["InputError", "NumericalError", "Stopped"],
+    "hypotheses": ["TopologyTests", "test_topologies"],
     "inference": ["TreeResult", "infer_tree"],
     "io.alignments": ["read_alignment"],
     "io.newick": ["parse_tree", "read_tree", "read_trees"],
     "io.profiles": ["read_profiles"],
     "likelihood": ["Likelihood", "site_log_likelihoods"],
     "pipeline": ["RunResult", "run"],
+    "pipeline.cca": ["cca"],
+    "pipeline.symtest": ["test_symmetry"],
     "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
     "storage": ["Progress"],
 }

@@ -20,13 +20,16 @@ class _Once(Action):
 
 def add(parser: ArgumentParser, *flags: str, metavar: str, help: str, **details: Any) -> None:
     """Adds an option that is absent unless given, so that the API's default holds."""
-    parser.add_argument(
-        *flags, metavar=metavar, help=help, action=_Once, default=SUPPRESS, **details
-    )
+    details.setdefault("action", _Once)
+    parser.add_argument(*flags, metavar=metavar, help=help, default=SUPPRESS, **details)
 
 
-def add_alignment(parser: ArgumentParser) -> None:
-    parser.add_argument("alignment", help="proteins as FASTA, PHYLIP, NEXUS, Clustal or Stockholm")
+def add_alignment(parser: ArgumentParser, alternative: str = "") -> None:
+    text = "proteins as FASTA, PHYLIP, NEXUS, Clustal or Stockholm"
+    if alternative:
+        parser.add_argument("alignment", nargs="?", default=SUPPRESS, help=f"{text}, {alternative}")
+    else:
+        parser.add_argument("alignment", help=text)
 
 
 def add_model(parser: ArgumentParser, default: str) -> None:
@@ -36,6 +39,16 @@ def add_model(parser: ArgumentParser, default: str) -> None:
         "--model",
         metavar="MODEL",
         help=f"a matrix's name or file, then terms such as +G4 (default: {default})",
+    )
+
+
+def add_model_and_profiles(parser: ArgumentParser) -> None:
+    add_model(parser, "LG+F+G4, or the model of the --profiles folder")
+    add(
+        parser,
+        "--profiles",
+        metavar="PATH",
+        help="the folder of `catcore profiles` or `catcore run`, or a profile file (needs -m)",
     )
 
 
@@ -59,6 +72,31 @@ def add_search(parser: ArgumentParser, bootstrap_default: str) -> None:
         metavar="N",
         help=f"ultrafast bootstrap replicates, or 0 for none (default: {bootstrap_default})",
     )
+
+
+def add_hypotheses(parser: ArgumentParser) -> None:
+    add(
+        parser,
+        "--trees",
+        action="extend",
+        nargs="+",
+        metavar="[NAME=]TREE",
+        help="trees, constraints or clades: as files, Newick, or taxa with commas between",
+    )
+
+
+def add_replicates(parser: ArgumentParser, default: str) -> None:
+    add(parser, "--replicates", type=int, metavar="N", help=f"of the AU test (default: {default})")
+
+
+def add_partitions(parser: ArgumentParser) -> None:
+    text = "genes (NEXUS or RAxML), to see which back each tree; the model stays unpartitioned"
+    add(parser, "--partitions", metavar="FILE", help=text)
+
+
+def add_formats(parser: ArgumentParser, default: str = "svg,pdf,png") -> None:
+    text = f"of the figures: any of svg, pdf and png, with commas between (default: {default})"
+    add(parser, "--formats", metavar="LIST", help=text)
 
 
 def add_outgroup(parser: ArgumentParser) -> None:
@@ -86,8 +124,11 @@ def add_session(parser: ArgumentParser, folder: str = "NAME-COMMAND for NAME.fas
 def keywords(options: Namespace, command: str) -> dict[str, Any]:
     """The options as keywords of the API."""
     given = {key: value for key, value in vars(options).items() if key != "execute"}
-    if "alignment" in given:
-        name = Path(Path(given["alignment"]).name.removesuffix(".gz")).stem
+    first = given.get("alignment") or given.get("sitelh")
+    while isinstance(first, list):
+        first = first[0]
+    if first:
+        name = Path(Path(first).absolute().name.removesuffix(".gz")).stem
         given.setdefault("out", f"{name}-{command}")
     return given
 

@@ -9,7 +9,9 @@ from catcore.arguments import OutgroupLike, as_outgroup
 from catcore.cli.drawing import draw_tree, printable
 
 if TYPE_CHECKING:
+    from catcore.composition import CcaResult, SymmetryResult
     from catcore.data.tree import Tree
+    from catcore.hypotheses import TopologyTests
     from catcore.inference import TreeResult
     from catcore.pipeline import RunResult
     from catcore.sampling import ProfilesResult
@@ -20,8 +22,7 @@ _MAX_SPLITS_LISTED = 20
 
 def show_tree(result: TreeResult, out: str, outgroup: OutgroupLike | None) -> None:
     _tree(result, as_outgroup(outgroup, result.tree.names))
-    if result.converged is False:
-        print("\nNOT CONVERGED: this tree rests on profiles from chains that had not converged.")
+    _profiles_warning(result.converged)
     _folder(out)
 
 
@@ -37,7 +38,47 @@ def show_run(result: RunResult, out: str) -> None:
         print("\nThe final tree has the guide's topology.")
     _splits("Splits of the final tree that the guide lacks", gained)
     _splits("Splits of the guide that the final tree lacks", lost)
+    if result.cca:
+        _constraint(result.cca)
     _verdict(result.sampling)
+    print(f"The results are in {printable(out)}; open its report.html in a browser.")
+
+
+def show_cca(result: CcaResult, out: str) -> None:
+    _constraint(result)
+    _profiles_warning(result.converged)
+    _folder(out)
+
+
+def show_topology_tests(result: TopologyTests, out: str) -> None:
+    from catcore.hypotheses.pvalues import TESTS
+
+    columns, rejected = result.columns, set(result.rejected)
+    names = list(map(printable, columns["tree"]))
+    width = max(4, *map(len, names))
+    heads = "".join(f"{test.upper():>7}" for test in TESTS)
+    print(f"\n{'Tree':{width}} {'lnL':>15} {'behind':>10}{heads}")
+    for row, name in enumerate(names):
+        fit = f"{columns['log_likelihood'][row]:15.2f} {columns['behind'][row]:10.2f}"
+        values = "".join(f"{columns[test][row]:7.3f}" for test in TESTS)
+        mark = "  rejected" if columns["tree"][row] in rejected else ""
+        print(f"{name:{width}} {fit}{values}{mark}")
+    model = f" under {printable(result.fits.model)}" if result.trees else ""
+    print(
+        f"\nThe best{model} is {printable(result.best)}. "
+        f"AU rejects {len(rejected)} of the {len(names)} at 5%."
+    )
+    _profiles_warning(result.fits.converged)
+    _folder(out)
+
+
+def show_symmetry(result: SymmetryResult, out: str) -> None:
+    from catcore.composition.symmetry import CORRECTIONS
+
+    print("\nPairs that fail at 5%:")
+    for column, count in result.rejected.items():
+        print(f"  {CORRECTIONS[column]:20}{count:10,}")
+    print("", textwrap.fill(" ".join(result.sentences()), 100), sep="\n")
     _folder(out)
 
 
@@ -62,6 +103,24 @@ def _tree(result: TreeResult, outgroup: tuple[str, ...]) -> None:
         print("The tree is unrooted.")
     elif not result.tree.separates(outgroup):
         print("The outgroup is not a clade, so the root is on the branch that comes closest.")
+
+
+def _constraint(result: CcaResult) -> None:
+    for pair in result.pairs:
+        a, b = map(printable, pair)
+        print(f"\nConstraint analysis of {a} and {b}, with Δ = lnL({b}) - lnL({a})")
+        for verdict in result.verdicts:
+            if (verdict.hypothesis_a, verdict.hypothesis_b) == pair:
+                print(f"\n  {printable(verdict.model)}")
+                for sentence in verdict.sentences():
+                    print(textwrap.indent(textwrap.fill(printable(sentence), 96), "    "))
+
+
+def _profiles_warning(converged: bool | None) -> None:
+    if converged is False:
+        print("\nNOT CONVERGED: this rests on profiles from chains that had not converged.")
+    else:
+        print()
 
 
 def _splits(title: str, sides: list[tuple[str, ...]]) -> None:

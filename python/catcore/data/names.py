@@ -1,5 +1,6 @@
 """Taxon names: opaque text, matched between files and listed in messages."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,17 @@ def find_names(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
     for index, key in enumerate(map(_loose, names)):
         loose[key] = None if key in loose else index
     return [exact[name] if name in exact else loose.get(_loose(name)) for name in wanted]
+
+
+def file_names(names: Iterable[str]) -> list[str]:
+    """Stems that are safe in any shell, and distinct even where case is ignored."""
+    stems: dict[str, str] = {}
+    for name in names:
+        stem = re.sub(r"[^\w+.-]+", "_", name, flags=re.ASCII)[:80].strip("_+.-") or "unnamed"
+        while stem.lower() in stems:
+            stem += f"_{len(stems) + 1}"
+        stems[stem.lower()] = stem
+    return list(stems.values())
 
 
 def _loose(name: str) -> str:

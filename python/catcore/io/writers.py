@@ -1,9 +1,9 @@
 """The text of each output file, in pieces, so that a large file is never whole in memory."""
 
-import csv
-import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ NOT_CONVERGED = "not converged"
 _ROWS_PER_PIECE = 4096
 #: A spreadsheet runs a cell that starts with one of these. The apostrophe is the escape itself.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+_NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
+_NUMBER_FORMATS = {"f": "%.10g", "i": "%d", "u": "%d"}
 
 
 def convergence_note(converged: bool | None) -> str:
@@ -83,10 +85,17 @@ def format_table(columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> Iterato
 
     Text that a spreadsheet would run as a formula gets an apostrophe before it.
     """
-    yield _rows([map(_cell, columns)])
+    text = lru_cache(maxsize=_ROWS_PER_PIECE, typed=True)(_cell)
+    yield "\t".join(map(_cell, columns)) + "\n"
+    kinds = [getattr(column, "dtype", np.dtype(object)).kind for column in columns.values()]
+    row = "\t".join(_NUMBER_FORMATS.get(kind, "%s") for kind in kinds) + "\n"
     for start in range(0, max(map(len, columns.values())), _ROWS_PER_PIECE):
-        piece = [_cells(column[start : start + _ROWS_PER_PIECE]) for column in columns.values()]
-        yield _rows(zip(*piece, strict=True))
+        piece: list[Iterable[Any]] = []
+        for column, kind in zip(columns.values(), kinds, strict=True):
+            part = column[start : start + _ROWS_PER_PIECE]
+            values = part.tolist() if isinstance(part, np.ndarray) else part
+            piece.append(values if kind in _NUMBER_FORMATS else map(text, values))
+        yield "".join(map(row.__mod__, zip(*piece, strict=True)))
 
 
 def format_json(value: Any) -> str:
@@ -96,24 +105,12 @@ def format_json(value: Any) -> str:
     return json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
 
 
-def _rows(rows: Iterable[Iterable[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
-def _cells(column: Sequence[Any] | NDArray[Any]) -> Iterable[Any]:
-    if not isinstance(column, np.ndarray):
-        return map(_cell, column)
-    if column.dtype.kind == "f":
-        return ("%.10g " * len(column) % tuple(column.tolist())).split()
-    values: list[Any] = column.tolist()
-    return values if column.dtype.kind in "iu" else map(_cell, values)
-
-
-def _cell(value: Any) -> Any:
+def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return "'" + value if value.startswith(_FORMULA_STARTS) else value
+        value = "'" + value if value.startswith(_FORMULA_STARTS) else value
+        return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else str(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    return f"{value:.10g}" if isinstance(value, float | np.floating) else value
+    if isinstance(value, float | np.floating):
+        return f"{value:.10g}"
+    return "" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""The three steps of CAT-PMSF: guide tree, site profiles, final tree."""
+"""Analyses from start to end, with their figures: `run`, `cca` and `test_symmetry`."""
 
 from catcore.pipeline.result import RunResult
 from catcore.pipeline.steps import run

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from catcore.composition import CcaResult, SymmetryResult
 from catcore.data.tree import Tree
 from catcore.inference import TreeResult
 from catcore.sampling import ProfilesResult
@@ -17,6 +18,10 @@ class RunResult:
     #: Step 3.
     final: TreeResult
     outgroup: tuple[str, ...] = ()
+    #: The guide against the final tree, if they contradict each other.
+    cca: CcaResult | None = None
+    #: Up to 1,000 taxa.
+    symmetry: SymmetryResult | None = None
 
     @property
     def guide(self) -> Tree:
@@ -47,4 +52,6 @@ class RunResult:
             "guide_search": self.guide_search and self.guide_search.summary(),
             "gained_splits": self.gained_splits,
             "lost_splits": self.lost_splits,
+            "cca": self.cca and self.cca.summary(),
+            "symmetry": self.symmetry and self.symmetry.summary(),
         }

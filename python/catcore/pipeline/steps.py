@@ -1,8 +1,9 @@
-"""Checks the whole plan, then runs the three steps in one session."""
+"""Checks the whole plan, then runs the three steps and the diagnosis in one session."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from catcore import inference, sampling
+from catcore import figures, inference, sampling
 from catcore.arguments import (
     AlignmentLike,
     ModelLike,
@@ -13,14 +14,14 @@ from catcore.arguments import (
     as_outgroup,
     as_tree,
 )
+from catcore.composition.inputs import HOMOGENEOUS, GenesLike, as_genes
 from catcore.data.model import parse_model
 from catcore.data.provenance import digest
 from catcore.io.text import FilePath
 from catcore.io.writers import format_trees
+from catcore.pipeline import diagnosis
 from catcore.pipeline.result import RunResult
 from catcore.storage import ProgressCallback, open_session, resolve_threads
-
-GUIDE_MODEL = "LG+F+G4"
 
 
 def run(
@@ -35,6 +36,8 @@ def run(
     topology: TreeLike | None = None,
     constraint: TreeLike | None = None,
     bootstrap: int | None = None,
+    partitions: GenesLike | None = None,
+    formats: str | Sequence[str] = "svg",
     outgroup: OutgroupLike | None = None,
     out: FilePath | None = None,
     threads: int | None = None,
@@ -47,15 +50,18 @@ def run(
     Step 1 searches for a guide tree under LG+F+G4, unless `guide` gives one. Step 2 is
     `sample_profiles` on that guide, with `model` and the options of the chains. Step 3 is
     `infer_tree` with those profiles, and with `topology`, `constraint` and `bootstrap`.
-    With `out`, results and checkpoints go to that folder, and the same call resumes.
+    If the two trees differ it runs the constraint analysis between them, by gene too if
+    `partitions` gives genes. With `out`, results, the report, figures in `formats` and checkpoints
+    go to that folder, and the same call resumes.
     """
     settings = sampling.SamplerSettings(chains, sweeps, burnin, max_sweeps)
-    model, guide_model = as_model(model).for_sampling(), parse_model(GUIDE_MODEL)
+    model, guide_model = as_model(model).for_sampling(), parse_model(HOMOGENEOUS)
     guide, topology, constraint = as_tree(guide), as_tree(topology), as_tree(constraint)
     alignment = as_alignment(alignment, guide, topology, constraint)
     guide = guide and guide.for_taxa(alignment.names).unrooted()
     topology = topology and topology.for_taxa(alignment.names).unrooted()
     outgroup = as_outgroup(outgroup, alignment.names)
+    genes, formats = as_genes(partitions, alignment.sites), figures.as_formats(formats)
     if bootstrap is None:
         bootstrap = inference.DEFAULT_REPLICATES if topology is None else 0
     threads = resolve_threads(threads)
@@ -69,8 +75,12 @@ def run(
         "run",
         inputs={"alignment": alignment, "model": model, "guide": guide, **search},
         settings={"model": model.name, **settings.identity(), "bootstrap": bootstrap},
-        adjustable={"outgroup": outgroup, **settings.adjustable()},
-        outputs=(*sampling.OUTPUTS, *inference.OUTPUTS),
+        adjustable={
+            "outgroup": outgroup,
+            "partitions": genes and genes.provenance(),
+            **settings.adjustable(),
+        },
+        outputs=(*sampling.OUTPUTS, *inference.OUTPUTS, *diagnosis.OUTPUTS),
         out=out,
         threads=threads,
         seed=seed,
@@ -88,13 +98,14 @@ def run(
         stage = session.stage("profiles", basis=guide.digest())
         sampled = sampling.run_chains(alignment, guide, model, settings, stage)
         # A tree from shorter chains must not lie beside the new profiles.
-        session.remove(inference.OUTPUTS)
+        session.remove((*inference.OUTPUTS, *diagnosis.OUTPUTS))
         sampled.write(session, outgroup)
 
+        basis = digest(sampled.profiles.values, sampled.exchangeabilities)
         final = inference.search_tree(
             alignment,
             model.with_exchangeabilities(sampled.exchangeabilities).for_likelihood(True),
-            session.stage("tree", basis=digest(sampled.profiles.values, sampled.exchangeabilities)),
+            session.stage("tree", basis),
             profiles=sampled.profiles,
             guide=guide if topology is None else None,
             bootstrap=bootstrap,
@@ -103,5 +114,10 @@ def run(
         final = replace(final, converged=sampled.converged)
         final.write(session, outgroup)
         result = RunResult(guide_search, sampled, final.rooted_on(outgroup), outgroup)
+        stage = session.stage("diagnosis", digest(basis, final.tree.digest()))
+        result = diagnosis.diagnosed(result, alignment, genes, stage)
+        if session.folder is not None:
+            plan = diagnosis.Plan(chains, topology is not None, constraint is not None, formats)
+            diagnosis.write_report(result, alignment, plan, session)
         session.finish(result.summary())
     return result

@@ -54,10 +54,14 @@ class RunFolder:
                     self._leave(existed)
                 raise
 
-    def write(self, name: str, text: str | Iterable[str]) -> None:
+    def write(self, name: str, text: bytes | str | Iterable[str]) -> None:
         """Replaces an output. The summary goes first, since it vouches for all the others."""
         (self.path / SUMMARY).unlink(missing_ok=True)
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         with replacing(self.path / name) as file:
+            if isinstance(text, bytes):
+                file.write(text)
+                return
             for piece in [text] if isinstance(text, str) else text:
                 file.write(piece.encode(errors="backslashreplace"))  # A path may not be UTF-8.
 

@@ -57,12 +57,23 @@ class Session:
     progress: ProgressCallback | None = None
     name: str = "main"
     _basis: str = ""
+    _part: str = ""
+    _title: str = ""
     _provenance: Mapping[str, Any] = field(default_factory=dict)
     _clock: _Clock = field(default_factory=_Clock)
 
     def stage(self, name: str, basis: str = "") -> "Session":
         """A session with its own checkpoints. Those saved on another `basis` are not loaded."""
         return replace(self, name=name, _basis=basis)
+
+    def part(self, key: str, title: str = "") -> "Session":
+        """One of a stage's jobs, with its own checkpoints. `title` starts its progress messages."""
+        return replace(self, _part=f"{self._part}{key}-", _title=title or self._title)
+
+    def has_checkpoints(self) -> bool:
+        if self.folder is None:
+            return False
+        return any(self.folder.checkpoints.glob(self._checkpoint_path(self.folder, "*").name))
 
     def load(self, name: str) -> Checkpoint | None:
         if self.folder is None:
@@ -95,6 +106,11 @@ class Session:
             raise KeyboardInterrupt
         raise Stopped("stopped by SIGTERM" if self._clock.signal else "the wall time ran out")
 
+    def obey_signals(self) -> None:
+        """For work that has no checkpoint, which a wall time must let finish."""
+        if self._clock.signal is not None:
+            self.stop()
+
     def seconds(self) -> float:
         return time.monotonic() - self._clock.started
 
@@ -102,9 +118,10 @@ class Session:
         self, message: str, fraction: float | None = None, seconds_left: float | None = None
     ) -> None:
         if self.progress is not None:
+            message = f"{self._title}: {message}" if self._title else message
             self.progress(Progress(self.name, message, fraction, seconds_left))
 
-    def write(self, name: str, text: str | Iterable[str]) -> None:
+    def write(self, name: str, text: bytes | str | Iterable[str]) -> None:
         """Writes an output file atomically."""
         if self.folder is not None:
             self.folder.write(name, text)
@@ -120,7 +137,7 @@ class Session:
         self.write(SUMMARY, format_json({**self._provenance, **results, "timing": timing}))
 
     def _checkpoint_path(self, folder: RunFolder, name: str) -> Path:
-        return folder.checkpoints / f"{self.name}-{name}.npz"
+        return folder.checkpoints / f"{self.name}-{self._part}{name}.npz"
 
 
 @contextmanager

@@ -3,6 +3,14 @@
 `execute` imports the analysis itself, so that `--help` loads no NumPy.
 """
 
-from catcore.cli.commands import example, profiles, run, tree
+from catcore.cli.commands import cca, example, profiles, run, symtest, topotest, tree
 
-COMMANDS = {"run": run, "profiles": profiles, "tree": tree, "example": example}
+COMMANDS = {
+    "run": run,
+    "profiles": profiles,
+    "tree": tree,
+    "cca": cca,
+    "topotest": topotest,
+    "symtest": symtest,
+    "example": example,
+}

@@ -12,6 +12,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add(parser, "--guide", metavar="TREE", help="default: the best tree under LG+F+G4")
     options.add_sampler(parser)
     options.add_search(parser, "1000")
+    options.add_partitions(parser)
+    options.add_formats(parser, "svg")
     options.add_outgroup(parser)
     options.add_session(parser)
 

@@ -8,13 +8,7 @@ from catcore.cli.progress import showing_progress
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_alignment(parser)
-    options.add_model(parser, "LG+F+G4, or the model of the --profiles folder")
-    options.add(
-        parser,
-        "--profiles",
-        metavar="PATH",
-        help="the folder of `catcore profiles` or `catcore run`, or a profile file (needs -m)",
-    )
+    options.add_model_and_profiles(parser)
     options.add(parser, "--guide", metavar="TREE", help="also start the search from this tree")
     options.add_search(parser, "1000 in a search with profiles, otherwise 0")
     options.add_outgroup(parser)

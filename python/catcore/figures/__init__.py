@@ -1,0 +1,26 @@
+"""Figures for papers and for the report. Each is drawn once, as SVG, and converted from that."""
+
+from catcore.figures.canvas import Figure
+from catcore.figures.constraint import cca_figure, cca_figures, genes_figure
+from catcore.figures.files import FORMATS, as_formats, patterns, write_figures
+from catcore.figures.profiles import keff_figure, logo_figure
+from catcore.figures.symmetry import symmetry_figure
+from catcore.figures.traces import trace_figure
+from catcore.figures.trees import comparison_figure, tree_figure
+
+__all__ = [
+    "FORMATS",
+    "Figure",
+    "as_formats",
+    "cca_figure",
+    "cca_figures",
+    "comparison_figure",
+    "genes_figure",
+    "keff_figure",
+    "logo_figure",
+    "patterns",
+    "symmetry_figure",
+    "trace_figure",
+    "tree_figure",
+    "write_figures",
+]

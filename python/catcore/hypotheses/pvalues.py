@@ -1,0 +1,154 @@
+"""AU, KH, SH, their weighted forms, RELL proportions and expected likelihood weights."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from catcore.data.tables import Table, table
+from catcore.errors import InputError
+from catcore.hypotheses.au import SCALES, AuFit, fit_au
+from catcore.hypotheses.resampling import resampled_sums
+from catcore.storage import Session, require_memory
+
+TESTS = ("au", "kh", "sh", "wkh", "wsh", "rell", "elw")
+DEFAULT_REPLICATES = 10_000
+MIN_REPLICATES, MAX_REPLICATES = 100, 1_000_000
+MAX_TREES = 1000
+#: The level at which a verdict calls a hypothesis rejected.
+LEVEL = 0.05
+
+#: Two fits this close, in total and in its standard deviation over sites, differ only as two fits
+#: of one tree do. A test between them would be a test of the optimiser.
+_TIE_TOTAL, _TIE_DEVIATION = 0.1, 0.5
+#: Past this standard error of its z-value, AU rests on a handful of replicates.
+_UNRELIABLE = 0.25
+#: Unless told how many to use, a test goes on to more replicates if an AU p-value's standard
+#: error is still above this.
+_PRECISE, _REFINED_REPLICATES = 0.005, 50_000
+_NATURAL = SCALES.tolist().index(1)
+#: Wins are counted in whole shares of this, so that their sum does not depend on the batches.
+_WHOLE = 720_720
+
+
+def check_replicates(replicates: int | None, trees: int) -> None:
+    replicates = _REFINED_REPLICATES if replicates is None else replicates
+    if not isinstance(replicates, int | np.integer) or not (
+        MIN_REPLICATES <= replicates <= MAX_REPLICATES
+    ):
+        raise InputError(
+            f"the tests take {MIN_REPLICATES} to {MAX_REPLICATES:,} replicates, not {replicates}"
+        )
+    if trees > MAX_TREES:
+        raise InputError(f"{trees:,} trees are past the limit of {MAX_TREES:,} in one test")
+    require_memory(40 * replicates * trees, "the topology tests")
+
+
+def topology_tests(
+    names: Sequence[str], sites: NDArray[np.float64], replicates: int | None, session: Session
+) -> Table:
+    """A row for each tree, from its row of site log-likelihoods.
+
+    Trees that tie are tested as one. They have the same p-values, and share `rell` and `elw`.
+    """
+    totals = sites.sum(axis=1)
+    leaders, classes = _ties(sites, totals)
+    tests = _distinct_tests(sites[leaders], replicates, session)
+    columns = {name: values[classes] for name, values in tests.items()}
+    for name in ("rell", "elw"):
+        columns[name] /= np.bincount(classes)[classes]
+    return table(tree=names, log_likelihood=totals, behind=totals.max() - totals, **columns)
+
+
+def are_tied(delta: NDArray[np.float64]) -> bool:
+    """Whether two trees with these differences in site log-likelihood count as one."""
+    spread = np.sqrt(np.einsum("i,i", delta, delta))
+    return bool(abs(delta.sum()) <= _TIE_TOTAL and spread <= _TIE_DEVIATION)
+
+
+def _ties(
+    sites: NDArray[np.float64], totals: NDArray[np.float64]
+) -> tuple[list[int], NDArray[np.intp]]:
+    """The best tree of each class, best first, and each tree's class."""
+    leaders: list[int] = []
+    classes = np.empty(len(sites), dtype=np.intp)
+    for tree in np.argsort(-totals, kind="stable").tolist():
+        near = np.flatnonzero(totals[leaders] - totals[tree] <= _TIE_TOTAL)
+        same = (at for at in near if are_tied(sites[leaders[at]] - sites[tree]))
+        classes[tree] = next(same, len(leaders))
+        if classes[tree] == len(leaders):
+            leaders.append(tree)
+    return leaders, classes
+
+
+def _distinct_tests(sites: NDArray[np.float64], replicates: int | None, session: Session) -> Table:
+    trees, length = sites.shape
+    if trees == 1:
+        return table(**dict.fromkeys(TESTS, 1.0), replicates=0)
+    # Only differences matter, and they are small enough for the core's single precision.
+    gaps = sites - sites[0]
+    draws = np.maximum(np.rint(SCALES * length), 1).astype(np.int64)
+    wins, scores, done = np.zeros((len(SCALES), trees)), [], 0
+    for wanted in [replicates] if replicates else [DEFAULT_REPLICATES, _REFINED_REPLICATES]:
+        for own_wins, own_scores in _multiscale(gaps, draws, range(done, wanted), session):
+            wins += own_wins
+            scores.append(own_scores)
+            done += own_scores.shape[1]
+            session.report("resampling sites", done / wanted)
+        fits = [fit_au(own / _WHOLE, done, draws / length) for own in wins.T]
+        if all(fit.p_error <= _PRECISE for fit in fits if fit):
+            break
+    resampled = np.concatenate(scores, axis=1)
+    tests = _against_rivals(gaps.sum(axis=1), resampled)
+    weights = np.exp(resampled - resampled.max(axis=0))
+    return table(
+        au=list(map(_au, fits, tests["wkh"], tests["wsh"])),
+        **tests,
+        rell=wins[_NATURAL] / _WHOLE / done,
+        elw=(weights / weights.sum(axis=0)).mean(axis=1),
+        replicates=done,
+    )
+
+
+def _multiscale(
+    gaps: NDArray[np.float64], draws: NDArray[np.int64], replicates: range, session: Session
+) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+    """For each batch, the wins by scale and tree, and the scores at scale 1 by tree and replicate.
+
+    A replicate grows from each scale to the next, which takes a seventh of the draws.
+    """
+    parts = np.diff(draws, prepend=0).tolist()
+    for sums in resampled_sums(gaps[1:], replicates, session, parts=parts):
+        scores, wins = np.zeros((len(gaps), len(sums))), []
+        for scale in range(len(parts)):
+            scores[1:] += sums[:, scale, 0].T
+            is_best = scores == scores.max(axis=0)
+            wins.append(np.einsum("ij,j->i", is_best, np.rint(_WHOLE / is_best.sum(axis=0))))
+            if scale == _NATURAL:
+                natural = scores.copy()
+        yield np.array(wins), natural
+
+
+def _against_rivals(totals: NDArray[np.float64], resampled: NDArray[np.float64]) -> Table:
+    """KH faces each tree with its strongest rival, and SH with the best in each replicate."""
+    centred = resampled - totals[:, None]
+    tests = {name: np.empty(len(totals)) for name in ("kh", "sh", "wkh", "wsh")}
+    for tree in range(len(totals)):
+        leads = np.delete(totals, tree) - totals[tree]
+        by_chance = np.delete(centred, tree, axis=0) - centred[tree]
+        for prefix in ("", "w"):
+            if prefix:
+                deviations = np.sqrt(np.einsum("ij,ij->i", by_chance, by_chance)).clip(min=1e-300)
+                leads /= deviations
+                by_chance /= deviations[:, None]
+            rival = leads.argmax()
+            tests[f"{prefix}kh"][tree] = np.mean(by_chance[rival] >= leads[rival])
+            tests[f"{prefix}sh"][tree] = np.mean(by_chance.max(axis=0) >= leads[rival])
+    return tests
+
+
+def _au(fit: AuFit | None, wkh: float, wsh: float) -> float:
+    """Where AU cannot be estimated it is held between two tests that bracket it."""
+    if fit is None:
+        return wkh
+    return fit.p if fit.z_error <= _UNRELIABLE else min(max(fit.p, wkh), wsh)

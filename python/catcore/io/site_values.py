@@ -1,0 +1,111 @@
+"""Other programs' numbers for each site: log-likelihoods and Keff."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from catcore.data.alphabet import STATES
+from catcore.data.provenance import Source, digest
+from catcore.errors import InputError
+from catcore.io.text import FilePath, excerpt, reading
+
+_FIRST_LINE = re.compile(r"^[^\S\n]*+[^#\s].*", re.MULTILINE)
+_SEPARATORS = str.maketrans(',;"', "   ")
+_NUMBER = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class SiteRows:
+    """Rows that have a value for each site, and their labels if the file has any."""
+
+    values: NDArray[np.float64]
+    labels: tuple[str, ...] = ()
+    source: Source | None = None
+
+    def digest(self) -> str:
+        return digest(self.values)
+
+
+def read_site_log_likelihoods(path: FilePath) -> SiteRows:
+    """Reads a row for each tree (.sitelh, CONSEL's .mt), or one tree's table of sites.
+
+    The tables are those of IQ-TREE's `-wslr` and PhyloBayes's `-sitelogl`.
+    """
+    with reading(path) as (text, source):
+        first, after = _first_line(text)
+        if len(first) != 2 or not all(word.isdecimal() and len(word) < 12 for word in first):
+            if (values := _column(text, ("lnl", "logl"))) is None:
+                raise InputError(
+                    "site log-likelihoods start with the numbers of trees and sites, or with a "
+                    "header that has the column LnL or logl"
+                )
+            return SiteRows(values[None], (), source)
+        trees, sites = map(int, first)
+        words, labels = re.sub(r"(?m)^#.*", "", text[after:]).split(), []
+        if len(words) == trees * (sites + 1):
+            labels = words[:: sites + 1]
+            del words[:: sites + 1]
+        if not words or len(words) != trees * sites or any(map(_is_fraction, labels)):
+            raise InputError(
+                f"the first line announces {trees:,} rows of {sites:,} sites, but "
+                f"{len(words) + len(labels):,} words follow"
+            )
+        return SiteRows(_numbers(words).reshape(trees, sites), tuple(labels), source)
+
+
+def read_keff(path: FilePath) -> SiteRows | None:
+    """Reads Keff alone, after site numbers, or under the header `keff`. None for profiles."""
+    with reading(path) as (text, source):
+        first, _ = _first_line(text)
+        if len(first) >= STATES or (first[1:] == [str(STATES)] and first[0] not in ("0", "1")):
+            return None
+        if (values := _column(text, ("keff",))) is None:
+            if len(first) > 2:
+                raise InputError("a table of several columns needs one with the header `keff`")
+            values = _column(text, None)
+        assert values is not None
+        return SiteRows(values[None], (), source)
+
+
+def _first_line(text: str) -> tuple[list[str], int]:
+    """The words of the first line that is not a comment, and where it ends."""
+    if not (line := _FIRST_LINE.search(text)):
+        raise InputError("there is nothing but comments")
+    return line[0].translate(_SEPARATORS).lower().split(), line.end()
+
+
+def _column(text: str, names: Sequence[str] | None) -> NDArray[np.float64] | None:
+    """The column with one of these headers, or the last one, in the order of the site numbers."""
+    first, after = _first_line(text)
+    wanted = [at for at, word in enumerate(first) if names is None or word in names]
+    if not wanted:
+        return None
+    has_header = not _NUMBER.fullmatch(first[0])
+    body = (text[after:] if has_header else text).translate(_SEPARATORS)
+    is_numbered = wanted[-1] > 0 and (not has_header or first[0] == "site")
+    if not _FIRST_LINE.search(body):
+        raise InputError("the table has no rows")
+    try:
+        rows = np.loadtxt(body.split("\n"), usecols=[0] * is_numbered + wanted[-1:], ndmin=2)
+    except ValueError as error:
+        raise InputError(f"the table cannot be read: {error}") from None
+    if is_numbered:
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        if rows[0, 0] not in (0, 1) or (np.diff(rows[:, 0]) != 1).any():
+            raise InputError("each site needs one row, and the site numbers skip or repeat")
+    return np.ascontiguousarray(rows[:, -1])
+
+
+def _is_fraction(word: str) -> bool:
+    return "." in word and _NUMBER.fullmatch(word) is not None
+
+
+def _numbers(words: list[str]) -> NDArray[np.float64]:
+    try:
+        return np.array(words, dtype=np.float64)
+    except ValueError as error:
+        word = str(error).partition(": ")[2].strip("'")
+        raise InputError(f"{excerpt(word)} is not a number") from None

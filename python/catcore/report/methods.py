@@ -1,0 +1,135 @@
+"""A methods paragraph that says what was really run, and the references that it cites."""
+
+from catcore import __version__
+from catcore.composition import CcaResult, SymmetryResult
+from catcore.composition.constraint import INTERVAL_REPLICATES
+from catcore.data.alignment import Alignment
+from catcore.figures.markup import element
+from catcore.hypotheses import DEFAULT_REPLICATES
+from catcore.inference import TreeResult
+from catcore.report.page import Section
+from catcore.sampling import ProfilesResult
+
+#: Each is listed if the text holds its key.
+REFERENCES = {
+    "Abascal et al. 2007": "Abascal F, Posada D, Zardoya R. 2007. MtArt: a new model of amino acid "
+    "replacement for Arthropoda. Mol Biol Evol 24:1-5.",
+    "Adachi and Hasegawa 1996": "Adachi J, Hasegawa M. 1996. Model of amino acid substitution in "
+    "proteins encoded by mitochondrial DNA. J Mol Evol 42:459-468.",
+    "Bowker 1948": "Bowker AH. 1948. A test for symmetry in contingency tables. J Am Stat Assoc "
+    "43:572-574.",
+    "Holm 1979": "Holm S. 1979. A simple sequentially rejective multiple test procedure. Scand J "
+    "Stat 6:65-70.",
+    "Jones et al. 1992": "Jones DT, Taylor WR, Thornton JM. 1992. The rapid generation of mutation "
+    "data matrices from protein sequences. Comput Appl Biosci 8:275-282.",
+    "Lartillot and Philippe 2004": "Lartillot N, Philippe H. 2004. A Bayesian mixture model for "
+    "across-site heterogeneities in the amino-acid replacement process. Mol Biol Evol "
+    "21:1095-1109.",
+    "Le and Gascuel 2008": "Le SQ, Gascuel O. 2008. An improved general amino acid replacement "
+    "matrix. Mol Biol Evol 25:1307-1320.",
+    "Minh et al. 2013": "Minh BQ, Nguyen MAT, von Haeseler A. 2013. Ultrafast approximation for "
+    "phylogenetic bootstrap. Mol Biol Evol 30:1188-1195.",
+    "Rota-Stabelli et al. 2009": "Rota-Stabelli O, Yang Z, Telford MJ. 2009. MtZoa: a general "
+    "mitochondrial amino acid substitutions model for animal evolutionary studies. Mol Phylogenet "
+    "Evol 52:268-272.",
+    "Shimodaira 2002": "Shimodaira H. 2002. An approximately unbiased test of phylogenetic tree "
+    "selection. Syst Biol 51:492-508.",
+    "Szánthó et al. 2023": "Szánthó LL, Lartillot N, Szöllősi GJ, Schrempf D. 2023. "
+    "Compositionally constrained sites drive long-branch attraction. Syst Biol 72:767-780.",
+    "Wang et al. 2018": "Wang H-C, Minh BQ, Susko E, Roger AJ. 2018. Modeling site heterogeneity "
+    "with posterior mean site frequency profiles accelerates accurate phylogenomic estimation. "
+    "Syst Biol 67:216-235.",
+    "Whelan and Goldman 2001": "Whelan S, Goldman N. 2001. A general empirical model of protein "
+    "evolution derived from multiple protein families using a maximum-likelihood approach. Mol "
+    "Biol Evol 18:691-699.",
+    "Yang 1994": "Yang Z. 1994. Maximum likelihood phylogenetic estimation from DNA sequences with "
+    "variable rates over sites: approximate methods. J Mol Evol 39:306-314.",
+}
+_MATRICES = {
+    "GTR": "free (GTR) exchangeabilities",
+    "Poisson": "equal (Poisson) exchangeabilities",
+    "LG": "LG exchangeabilities (Le and Gascuel 2008)",
+    "WAG": "WAG exchangeabilities (Whelan and Goldman 2001)",
+    "JTT": "JTT exchangeabilities (Jones et al. 1992)",
+    "mtREV": "mtREV exchangeabilities (Adachi and Hasegawa 1996)",
+    "mtZoa": "mtZoa exchangeabilities (Rota-Stabelli et al. 2009)",
+    "mtArt": "mtArt exchangeabilities (Abascal et al. 2007)",
+}
+
+
+def methods(sentences: list[str]) -> Section:
+    text = " ".join(sentences)
+    cited = (element("li", full) for key, full in REFERENCES.items() if key in text)
+    return Section(
+        "Methods", [element("blockquote", text), element("ul", *cited, class_="references")]
+    )
+
+
+def opening(alignment: Alignment, seed: int, guide_search: TreeResult | None) -> str:
+    guide = "The guide tree was supplied."
+    if guide_search:
+        guide = (
+            "A guide tree was inferred by maximum likelihood under "
+            f"{guide_search.model.name} (Le and Gascuel 2008)."
+        )
+    return (
+        f"The alignment ({alignment.taxa:,} taxa, {alignment.sites:,} amino-acid sites) was "
+        f"analysed by CAT-PMSF (Szánthó et al. 2023) in catcore {__version__}, with random seed "
+        f"{seed}. {guide}"
+    )
+
+
+def sampling(result: ProfilesResult, chains: int) -> str:
+    model, verdict = result.model, result.verdict
+    matrix = _MATRICES.get(model.matrix, f"the exchangeabilities of {model.matrix}")
+    shape = "" if model.shape is None else f" of shape {model.shape:g}"
+    subject = "one Markov chain was" if chains == 1 else f"{chains} Markov chains were each"
+    outcome = "The run did not converge."
+    if result.converged:
+        outcome = (
+            f"Every trace statistic had an effective sample size of at least "
+            f"{int(verdict.ess.min()):,}, and the largest split R-hat was {verdict.rhat.max():.3f}."
+        )
+    return (
+        f"On that topology, {subject} run for {result.sweeps:,} sweeps under the CAT model "
+        f"(Lartillot and Philippe 2004), with {matrix} and {model.rate_categories} gamma rate "
+        f"categories{shape} (Yang 1994), and the first {result.burnin:,} sweeps were discarded. "
+        f"{outcome}"
+    )
+
+
+def final_tree(result: TreeResult, is_fixed: bool, is_constrained: bool) -> str:
+    means = (
+        "site profiles and exchangeabilities" if result.model.matrix == "GTR" else "site profiles"
+    )
+    done = (
+        "branch lengths were fitted to a supplied topology" if is_fixed else "the tree was inferred"
+    )
+    text = (
+        f"With the {means} fixed at their posterior means (PMSF; Wang et al. 2018), {done} by "
+        f"maximum likelihood{', under a topological constraint' if is_constrained else ''}."
+    )
+    if result.replicates:
+        text += (
+            f" Support was estimated from {len(result.replicates):,} ultrafast bootstrap "
+            "replicates (after Minh et al. 2013)."
+        )
+    return text
+
+
+def constraint(result: CcaResult) -> str:
+    models = " and ".join(fits.model for fits in result.fits)
+    return (
+        "The guide and the final topology were compared by compositional constraint analysis "
+        f"(Szánthó et al. 2023) under {models}, with intervals from {INTERVAL_REPLICATES:,} "
+        "bootstrap samples of the sites, and by the approximately unbiased test (Shimodaira 2002) "
+        f"with {DEFAULT_REPLICATES:,} replicates at each of ten scales."
+    )
+
+
+def composition(result: SymmetryResult) -> str:
+    return (
+        "Compositional homogeneity across taxa was tested by the matched-pairs test of symmetry "
+        "(Bowker 1948) with a sequential correction (Holm 1979), which rejected "
+        f"{result.rejected['p_holm']:,} of {len(result.columns['p']):,} pairs at the 5% level."
+    )
