@@ -6,6 +6,7 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import analyses
 import sampler
 import scaling
 import trees
@@ -19,6 +20,8 @@ SECTIONS = {
     "threads": scaling.threads,
     "large": scaling.large,
     "small": scaling.small,
+    "au": analyses.au_test,
+    "cca": analyses.cca_tables,
 }
 
 
