@@ -59,9 +59,9 @@ class Bench:
         """Chains of at least 30 autocorrelation times."""
         if model == "GTR":
             return self.default_run(name)
-        length = {"nematode": [1, "--sweeps", 3000], "sample1000": [2, "--sweeps", 5000]}
+        chains, sweeps = {"microsporidia": (2, 2304), "nematode": (1, 3584)}.get(name, (2, 5000))
         inputs = [self.alignment(name), "--guide", self.guide(name), "-m", f"{model}+G4"]
-        options = ["--chains", *length.get(name, [2])]
+        options = ["--chains", chains, "--sweeps", sweeps]
         return self.kept(f"profiles-{name}-{model}", "profiles", *inputs, *options)
 
     def profiles(self, name: str) -> Path:

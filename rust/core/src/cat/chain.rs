@@ -92,12 +92,12 @@ pub struct Chain {
     poisson_mappers: Mutex<Vec<Mapper<Poisson>>>,
 }
 
-/// As many rounds as cost about the same as the histories. Those cost in proportion to the taxa,
-/// and a round to the components, which grow about as the root of the sites.
+/// Rounds worth about a third of the histories' cost. That cost grows with the taxa, and a round's
+/// with the components, about as the root of the sites. Past four, the histories limit the mixing.
 fn rounds(data: &Data, model: &Model) -> u64 {
-    let per_taxon = if matches!(model.exchange, Exchange::Poisson) { 0.14 } else { 0.4 };
+    let per_taxon = if matches!(model.exchange, Exchange::Poisson) { 0.14 } else { 0.28 };
     let affordable = per_taxon * data.taxa() as f64 / (1.5 + (data.sites() as f64).sqrt() / 150.0);
-    (affordable.round() as u64).clamp(1, 6)
+    (affordable.round() as u64).clamp(1, 4)
 }
 
 impl Chain {

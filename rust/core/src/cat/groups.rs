@@ -1,5 +1,6 @@
 //! Sites in order of component, and the cut of that order into parallel tasks.
 
+use rayon::prelude::*;
 use std::ops::Range;
 
 #[derive(Default)]
@@ -76,6 +77,6 @@ pub fn drop_empty(allocation: &mut [u32], components: usize) -> Vec<usize> {
     allocation.iter().for_each(|&component| labels[component as usize] = 1);
     let kept: Vec<usize> = (0..components).filter(|&component| labels[component] > 0).collect();
     kept.iter().zip(0..).for_each(|(&component, label)| labels[component] = label);
-    allocation.iter_mut().for_each(|component| *component = labels[*component as usize]);
+    allocation.par_iter_mut().with_min_len(2048).for_each(|old| *old = labels[*old as usize]);
     kept
 }

@@ -1,5 +1,6 @@
 //! Moves on the profiles and on their Dirichlet prior.
 
+use super::history::add;
 use super::relax::{accept, gamma, log_gamma, relax, relax_log_gamma};
 use super::state::Prior;
 use crate::alignment::{Profile, STATES};
@@ -63,7 +64,7 @@ fn balanced_rates(counts: &Profile, exposures: &Profile) -> Profile {
 pub fn update_base(base: &mut Profile, log_profiles: &[Profile], prior: Prior, rng: &mut Stream) {
     let count = log_profiles.len() as f64;
     let mut log_sums = [0.0; STATES];
-    log_profiles.iter().for_each(|logs| super::history::add(&mut log_sums, logs));
+    log_profiles.iter().for_each(|logs| add(&mut log_sums, logs));
     let own_terms = |b: usize, log: f64| {
         prior.log_density(log) + log.exp() * log_sums[b] - count * ln_gamma(log.exp())
     };

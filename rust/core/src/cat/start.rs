@@ -1,7 +1,9 @@
 //! A chain's first state: near the posterior, and different for every chain.
 
 use super::data::Data;
-use super::process::MISSING;
+use super::groups::drop_empty;
+use super::history::add;
+use super::process::{MISSING, states_in};
 use super::profiles::draw_log_profile;
 use super::state::{Exchange, Model, PAIRS, State, pairs};
 use crate::alignment::{Matrix, Profile, STATES};
@@ -27,17 +29,17 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
     let nearest = |site| {
         let counts = counts_at(data, site);
         let fit = |seed: &Profile| -> f64 {
-            super::process::states_in(residues[site]).map(|b| counts[b] * seed[b]).sum()
+            states_in(residues[site]).map(|b| counts[b] * seed[b]).sum()
         };
         let fits = seeds.iter().map(fit).enumerate();
         fits.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(seed, _)| seed as u32)
     };
     let mut allocation: Vec<u32> = (0..data.sites()).into_par_iter().map(nearest).collect();
-    let kept = super::groups::drop_empty(&mut allocation, seeds.len());
+    let kept = drop_empty(&mut allocation, seeds.len());
     let mut totals = vec![[BASE; STATES]; kept.len()];
     let mut weights = vec![0.0; kept.len()];
     for (site, &component) in allocation.iter().enumerate() {
-        super::history::add(&mut totals[component as usize], &counts_at(data, site));
+        add(&mut totals[component as usize], &counts_at(data, site));
         weights[component as usize] += 1.0 / (data.sites() as f64 + concentration);
     }
 

@@ -112,14 +112,18 @@ impl Tables {
         }
     }
 
+    /// Two columns at a time hide the latency of the multiply-add.
     #[inline(always)]
-    fn sum_column<S: Simd>(&mut self, simd: S, branch: usize, state: usize) {
-        let mut sums = [f32x16::splat(simd, 0.0); QUADS];
+    fn sum_columns<S: Simd>(&mut self, simd: S, branch: usize, states: [usize; 2]) {
+        let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
         for (weight, power) in self.weights[self.series[branch].clone()].iter().zip(&self.powers) {
-            let column = power[state / 4].quads(simd, state % 4);
-            sums = each_quad!(q => f32x16::block_splat(column[q]).mul_add(weight.0, sums[q]));
+            for (sums, state) in sums.iter_mut().zip(states) {
+                let column = power[state / 4].quads(simd, state % 4);
+                *sums = each_quad!(q => f32x16::block_splat(column[q]).mul_add(weight.0, sums[q]));
+            }
         }
-        self.columns[branch][state].store(sums);
+        self.columns[branch][states[0]].store(sums[0]);
+        self.columns[branch][states[1]].store(sums[1]);
     }
 
     /// How many jumps of B, those that change nothing included, lead to `to` by a real change.
@@ -166,8 +170,9 @@ impl Process for Tables {
         }
         self.raise_powers(simd, setting, bound);
         for branch in 0..branches {
-            for state in states_in(tip_codes.get(branch).copied().unwrap_or(u32::MAX)) {
-                self.sum_column(simd, branch, state);
+            let mut states = states_in(tip_codes.get(branch).copied().unwrap_or(u32::MAX));
+            while let Some(state) = states.next() {
+                self.sum_columns(simd, branch, [state, states.next().unwrap_or(state)]);
             }
         }
     }
