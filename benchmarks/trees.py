@@ -7,8 +7,8 @@ from peers import PeerResult
 from simulated import write_simulation
 
 #: IQ-TREE's slowest searches take hours. Stopped at a cap, they give a lower bound on the ratio.
-DEFAULT_SEARCH_CAP = 300
-PROFILE_SEARCH_CAP = 600
+DEFAULT_SEARCH_CAP = 250
+PROFILE_SEARCH_CAP = {"microsporidia": None, "nematode": 300}
 
 _TITLES = ("IQ-TREE: s", "catcore: s", "Ratio", "lnL gain", "IQ-TREE: MB", "catcore: MB")
 
@@ -27,7 +27,7 @@ def compare_searches(bench: Bench) -> None:
     print_header("Search", *_TITLES)
     for name in ALIGNMENTS:
         for model, profiles in _models(bench, name, "LG+G4"):
-            peers = {"fast": PROFILE_SEARCH_CAP if profiles else None}
+            peers = {"fast": PROFILE_SEARCH_CAP[name] if profiles else None}
             peers |= {} if profiles else {"default": DEFAULT_SEARCH_CAP}
             _search(bench, bench.alignment(name), _options(name, model, profiles), peers)
     options = _options("sample1000", "LG+G4", bench.profiles("sample1000"))

@@ -145,7 +145,7 @@ def check_search(
     if constraint is not None:
         _constraint_rows(constraint, alignment)
     needed = memory_needed(alignment, model, with_profiles, resolve_threads(threads))
-    needed += alignment.taxa * (60_000 + 150 * bootstrap) + alignment.sites * 400 * (bootstrap > 0)
+    needed += alignment.taxa * (150_000 + 150 * bootstrap) + alignment.sites * 400 * (bootstrap > 0)
     require_memory(needed, "the tree search")
 
 

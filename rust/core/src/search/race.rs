@@ -104,7 +104,7 @@ fn advance(
     let mut moving: Vec<&mut Runner> = runners.iter_mut().filter(|it| !it.settled).collect();
     let total: usize = moving.iter().map(|it| it.candidate.patch.tree.branches()).sum();
     // Each batch repeats the base's traversal, and holds a table for each of its branches.
-    let batches = total.div_ceil((2 * base.tree.branches()).max(BATCH));
+    let batches = total.div_ceil((6 * base.tree.branches()).max(BATCH));
     let batch_size = moving.len().div_ceil(batches.max(1)).max(1);
     for batch in moving.chunks_mut(batch_size) {
         let mut program = program(base, batch.iter().map(|it| &it.candidate.patch), true);

@@ -15,7 +15,7 @@ use std::collections::{HashMap, HashSet};
 
 /// The groups of patterns in the first sample, at least.
 const FIRST_SAMPLE: usize = 32;
-/// The subtrees that share one pass.
+/// The subtrees that share one pass, unless the tree is larger: each pass repeats its traversal.
 const BATCH: usize = 400;
 /// A sequence of gaps fits everywhere, and would wander through the whole tree.
 const LONGEST_PATH: usize = 20;
@@ -141,7 +141,7 @@ fn places_beyond(tree: &Topology, path: &[usize]) -> Vec<Place> {
 /// Scores the scouts' current places, and says whether there were any.
 fn score(likelihood: &Likelihood, base: &Fit, scouts: &mut [Scout], groups: usize) -> Result<bool> {
     let mut active: Vec<_> = scouts.iter_mut().filter(|scout| !scout.current.is_empty()).collect();
-    for batch in active.chunks_mut(BATCH) {
+    for batch in active.chunks_mut(BATCH.max(base.tree.branches())) {
         let mut plan = Plan::new(base);
         for scout in &*batch {
             plan.add(scout);
