@@ -57,7 +57,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(odd):
     links = [value for name, value in page.attributes if name in ("href", "src")]
     assert links and all(("id", link.removeprefix("#")) in page.attributes for link in links)
     assert set(NAMES[:4]) <= set(page.text)
-    assert page.tags.count("svg") == 7
+    assert page.tags.count("svg") == 8
 
 
 def test_the_report_says_what_was_found_and_done(odd):
@@ -86,8 +86,12 @@ def test_differing_branches_are_marked(odd):
     svg = (folder / "figures/guide-vs-final.svg").read_text()
     assert svg.count("<circle") == len(result.gained_splits) + len(result.lost_splits) + 2
     assert "<circle" not in figures.comparison_figure(result.tree, result.tree).svg
-    labels = sorted(filter(str.isdecimal, texts(figures.tree_figure(result.tree).svg)))
-    assert labels == sorted(filter(None, result.tree.labels))
+
+
+def test_each_branch_shows_its_support_once():
+    svg = figures.tree_figure(catcore.parse_tree("((a:1,b:1)71:9,(c:1,d:1)100:1,e:1);")).svg
+    assert texts(svg).count("71") == 1 and "100" not in texts(svg)
+    assert svg.count("<circle") == 2 and "100% support" in texts(svg)
 
 
 @pytest.mark.parametrize(("format", "start"), [("pdf", b"%PDF"), ("png", b"\x89PNG")])

@@ -25,9 +25,10 @@ _MAX_GENES_NAMED = 50
 
 def cca_figures(result: CcaResult) -> dict[str, Figure]:
     """Every figure of an analysis, under the name of its file."""
-    endings = [f"-{name}" for name in file_names(f"{a}-vs-{b}" for a, b in result.pairs)]
-    figures = {}
-    for pair, ending in zip(result.pairs, endings if len(endings) > 1 else [""], strict=True):
+    names, figures = result.fits[0].names, {}
+    stems = dict(zip(names, file_names(names), strict=True))
+    for pair in result.pairs:
+        ending = f"-{stems[pair[0]]}-vs-{stems[pair[1]]}" if len(names) > 2 else ""
         figures[f"cca{ending}"] = cca_figure(result, pair)
         if "genes" in result.tables:
             figures[f"genes{ending}"] = genes_figure(result, pair)

@@ -51,7 +51,7 @@ from catcore.storage.folder import SUMMARY
 MAX_HYPOTHESES = 12
 OUTPUTS = (
     *composition.result.OUTPUTS,
-    *figures.patterns("cca", "cca-*", "genes", "genes-*", "keff"),
+    *figures.patterns("cca", "cca-*-vs-*", "genes", "genes-*-vs-*", "keff"),
 )
 
 

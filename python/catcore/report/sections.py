@@ -25,12 +25,12 @@ _MAX_TAXA_LISTED = 40
 
 def convergence(result: ProfilesResult, figures: Figures) -> Section:
     verdict = result.verdict
-    length = f"{result.sweeps:,} sweeps per chain, of which {result.burnin:,} are burn-in."
+    length = f"{result.sweeps:,} sweeps each, of which {result.burnin:,} are burn-in."
     if result.converged:
         finding = Finding("good", "The chains converged.", f"They ran {length}")
     else:
         remedy = "a higher --max-sweeps" if result.capped else "longer chains"
-        detail = f"They ran {length} Everything below is provisional: run again with {remedy}."
+        detail = f"The chains ran {length} All results are provisional: run again with {remedy}."
         finding = Finding("warning", "Not converged.", detail)
     ess, rhat, rms = (
         _number(value, format)
@@ -64,9 +64,7 @@ def convergence(result: ProfilesResult, figures: Figures) -> Section:
 def trees(guide: Tree, final: TreeResult, outgroup: tuple[str, ...], figures: Figures) -> Section:
     gained, lost = final.tree.splits_not_in(guide), guide.splits_not_in(final.tree)
     if gained or lost:
-        detail = (
-            f"The guide lacks {len(gained):,} of its {len(final.tree.splits()):,} inner branches."
-        )
+        detail = f"It has {len(final.tree.splits()):,} inner branches, and the guide lacks {len(gained):,}."
         finding = Finding("neutral", "The final tree differs from the guide.", detail)
     else:
         detail = "The site profiles changed no branch, so there are no two trees to weigh."
@@ -87,7 +85,8 @@ def trees(guide: Tree, final: TreeResult, outgroup: tuple[str, ...], figures: Fi
             f"Under {final.model.name} the final tree has a log-likelihood of "
             f"{_number(final.log_likelihood, ',.2f')}{shape}."
         ),
-        captioned(figures["guide-vs-final"], " ".join(caption)),
+        captioned(figures["tree"], " ".join(["The final tree.", *caption])),
+        captioned(figures["guide-vs-final"], "The two topologies, without branch lengths."),
         _splits("Groups only in the final tree", gained),
         _splits("Groups only in the guide", lost),
         folded("The final tree in Newick", element("blockquote", final.tree.newick())),
