@@ -169,6 +169,7 @@ def test_other_bins_reuse_the_fits(small, run_folder, tmp_path, monkeypatch):
         ({"model": None}, "name the model"),
         ({"model": ["LG", "lg"]}, "fitted twice"),
         ({"model": ["LG", "nonsense"]}, "nonsense"),
+        ({"model": "GTR+G4"}, "only with site profiles"),
         ({"keff": np.ones(5)}, "Keff for 5 sites"),
         ({"keff": np.zeros(300)}, "from 1 to 20"),
         ({"keff": np.ones(300), "keff_definition": "entropy"}, "own definition"),

@@ -52,6 +52,11 @@ def resolve_models(
             resolved += [*(resolve_model(alignment, name, None) for name in PAPER), *runs]
         elif (model := as_model(given)).mixture in ("CAT", "CAT-PMSF"):
             resolved.append(resolve_model(alignment, model, _source_of(model, sources, runs)))
+        elif model.exchangeabilities is None:
+            raise InputError(
+                f"{model.name}: GTR is estimated only with site profiles, so write "
+                "GTR+CAT-PMSF+G4 and give a run folder as --profiles"
+            )
         else:
             resolved.append(resolve_model(alignment, model, None))
     if twice := repeated(each.model.name for each in resolved):

@@ -64,7 +64,8 @@ def convergence(result: ProfilesResult, figures: Figures) -> Section:
 def trees(guide: Tree, final: TreeResult, outgroup: tuple[str, ...], figures: Figures) -> Section:
     gained, lost = final.tree.splits_not_in(guide), guide.splits_not_in(final.tree)
     if gained or lost:
-        detail = f"It has {len(final.tree.splits()):,} inner branches, and the guide lacks {len(gained):,}."
+        branches = len(final.tree.splits())
+        detail = f"The guide lacks {len(gained):,} of the final tree's {branches:,} inner branches."
         finding = Finding("neutral", "The final tree differs from the guide.", detail)
     else:
         detail = "The site profiles changed no branch, so there are no two trees to weigh."
