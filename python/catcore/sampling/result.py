@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from catcore.data.model import Model
 from catcore.data.profiles import Profiles, keff
+from catcore.data.tables import frame
 from catcore.data.tree import Tree
 from catcore.io.writers import (
     convergence_note,
@@ -68,16 +69,16 @@ class ProfilesResult:
 
     @property
     def sites(self) -> "pl.DataFrame":
-        return _frame(self._site_columns())
+        return frame(self._site_columns())
 
     @property
     def convergence(self) -> "pl.DataFrame":
-        return _frame(self.verdict.columns())
+        return frame(self.verdict.columns())
 
     @property
     def traces(self) -> list["pl.DataFrame"]:
         """One for each chain, burn-in included."""
-        return [_frame(columns) for columns in self.trace_columns()]
+        return [frame(columns) for columns in self.trace_columns()]
 
     def trace_columns(self) -> list[dict[str, NDArray[Any]]]:
         """The traces as plain arrays."""
@@ -133,9 +134,3 @@ class ProfilesResult:
             **columns,
             "Nmode": columns["Nmode"].astype(np.int64),
         }
-
-
-def _frame(columns: dict[str, Any]) -> "pl.DataFrame":
-    import polars as pl
-
-    return pl.DataFrame(columns)

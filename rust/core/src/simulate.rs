@@ -33,11 +33,11 @@ pub fn simulate(
             });
             let departures = flows.map(|row| row.iter().sum::<f64>());
             let mean_exit: f64 = departures.iter().zip(profile).map(|(exit, p)| exit * p).sum();
-            let speed = if normalise { rates[site] / mean_exit } else { rates[site] };
+            let pace = if normalise { rates[site] / mean_exit } else { rates[site] };
             states[tree.root()] = pick(profile, 1.0, rng);
             for node in (0..tree.root()).rev() {
                 let mut state = states[tree.parents()[node]];
-                let mut left = tree.lengths[node] * speed;
+                let mut left = tree.lengths[node] * pace;
                 loop {
                     left -= rng.sample::<f64, _>(Exp1) / departures[state];
                     if left <= 0.0 || left.is_nan() {

@@ -33,7 +33,7 @@ impl Chain {
     pub(super) fn component_totals(&self, slots: &Slots) -> Vec<Totals> {
         let rates = category_rates(self.state.shape, slots.stretch);
         let members = Groups::new(&slots.labels, self.components.len());
-        let timed = !self.is_poisson();
+        let needs_times = !self.is_poisson();
         let total = |component| {
             let members = &members.sites[members.slots(component)];
             let mut totals = Totals { sites: members.len(), ..Totals::default() };
@@ -43,7 +43,7 @@ impl Chain {
                 for &slot in members {
                     let summary = &self.summaries[slot as usize];
                     add(&mut arrivals, &summary.arrivals);
-                    if timed {
+                    if needs_times {
                         let rate = rates[usize::from(slots.categories[slot as usize])];
                         (0..STATES).for_each(|state| times[state] += summary.times[state] * rate);
                     }

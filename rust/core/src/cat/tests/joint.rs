@@ -43,14 +43,14 @@ fn draw_from_prior(exchange: &Exchange, sites: usize, rng: &mut Stream) -> State
         Exchange::Free => symmetric(|| draw(PRIORS.exchangeability)),
     };
     // The Chinese restaurant process, and then the weights given its partition.
-    let (mut sizes, mut allocation) = (Vec::new(), Vec::new());
+    let (mut tables, mut allocation) = (Vec::new(), Vec::new());
     for _ in 0..sites {
-        let table = pick(sizes.iter().copied().chain([concentration]), rng);
-        sizes.resize(sizes.len().max(table + 1), 0.0);
-        sizes[table] += 1.0;
+        let table = pick(tables.iter().copied().chain([concentration]), rng);
+        tables.resize(tables.len().max(table + 1), 0.0);
+        tables[table] += 1.0;
         allocation.push(table as u32);
     }
-    let masses: Vec<f64> = sizes.iter().map(|&size| gamma(size, rng)).collect();
+    let masses: Vec<f64> = tables.iter().map(|&seated| gamma(seated, rng)).collect();
     let total = masses.iter().sum::<f64>() + gamma(concentration, rng);
     State {
         sweeps: 0,
@@ -60,7 +60,7 @@ fn draw_from_prior(exchange: &Exchange, sites: usize, rng: &mut Stream) -> State
         exchangeabilities,
         concentration,
         base,
-        log_profiles: sizes.iter().map(|_| draw_log_profile(&base, rng)).collect(),
+        log_profiles: tables.iter().map(|_| draw_log_profile(&base, rng)).collect(),
         weights: masses.iter().map(|mass| mass / total).collect(),
         allocation,
     }
