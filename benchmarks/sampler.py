@@ -14,6 +14,8 @@ from catcore import _core
 from catcore.data.model import parse_model
 from catcore.sampling import read_draws
 from catcore.sampling.diagnostics import effective_size
+from catcore.sampling.sampler import native_chains
+from catcore.storage import Session
 
 PUBLISHED_BURNIN = 1000
 POISSON_CYCLES, POISSON_BURNIN = 850, 100
@@ -41,15 +43,8 @@ def resumed_chain(alignment: Path, folder: Path, model_name: str, threads: int) 
         "log_profiles": np.log(draw.profiles.astype(float).clip(min=1e-40)),
         "allocation": draw.allocation.astype(np.uint32),
     }
-    return _core.Chains(
-        catcore.read_alignment(alignment).codes,
-        (guide.parents, draw.lengths),
-        exchangeabilities=model.exchangeabilities,
-        poisson=model.is_poisson,
-        shape=None,
-        seed=1,
-        states=[state],
-        threads=threads,
+    return native_chains(
+        catcore.read_alignment(alignment), guide, model, [state], Session(threads, 1)
     )
 
 

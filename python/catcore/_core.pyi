@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias, TypedDict, final
+from typing import Any, Literal, Self, TypeAlias, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,8 +91,8 @@ class Chains:
         codes: NDArray[np.uint8],
         tree: _Branches,
         *,
-        exchangeabilities: NDArray[np.float64] | None,
-        poisson: bool,
+        exchangeabilities: NDArray[np.float64],
+        exchange: Literal["poisson", "fixed", "free"],
         shape: float | None,
         seed: int,
         states: Sequence[dict[str, Any] | None],

@@ -18,7 +18,7 @@ from catcore.arguments import (
     as_tree,
 )
 from catcore.data.alignment import Alignment
-from catcore.data.model import Model
+from catcore.data.model import Model, parse_model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.errors import InputError
@@ -94,16 +94,7 @@ def run_chains(
         del checkpoint
     if record.sweeps > settings.limit:
         raise InputError(f"the chains already have {record.sweeps} sweeps, more than the cap")
-    chains = _core.Chains(
-        alignment.codes,
-        (guide.parents, np.nan_to_num(guide.lengths, nan=0.1)),
-        exchangeabilities=model.exchangeabilities,
-        poisson=model.is_poisson,
-        shape=model.shape,
-        seed=session.seed,
-        states=states,
-        threads=session.threads,
-    )
+    chains = native_chains(alignment, guide, model, states, session)
     first, started = record.sweeps, time.monotonic()
     verdict, pace = None, None
     while record.sweeps < settings.limit:
@@ -121,6 +112,30 @@ def run_chains(
     if record.sweeps > first and session.folder is not None:
         session.save(_CHECKPOINT, record.checkpoint(chains))
     return _result(record, guide, model)
+
+
+def native_chains(
+    alignment: Alignment,
+    guide: Tree,
+    model: Model,
+    states: Sequence[dict[str, Any] | None],
+    session: Session,
+) -> _core.Chains:
+    """The core's chains, one from each state, or from a new start where that is None."""
+    is_free = model.exchangeabilities is None
+    # From equal exchangeabilities the profiles turn too narrow, and take hundreds of sweeps back.
+    matrix = (parse_model("LG") if is_free else model).exchangeabilities
+    assert matrix is not None
+    return _core.Chains(
+        alignment.codes,
+        (guide.parents, np.nan_to_num(guide.lengths, nan=0.1)),
+        exchangeabilities=matrix,
+        exchange="free" if is_free else "poisson" if model.is_poisson else "fixed",
+        shape=model.shape,
+        seed=session.seed,
+        states=states,
+        threads=session.threads,
+    )
 
 
 def _report(

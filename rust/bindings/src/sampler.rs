@@ -26,17 +26,17 @@ struct Chains {
 
 #[pymethods]
 impl Chains {
-    /// One chain for each of `states`, where `None` asks for a new start. Exchangeabilities that
-    /// are not given are Poisson's, or else free.
+    /// One chain for each of `states`, where `None` asks for a new start. Free exchangeabilities
+    /// start from the given ones.
     #[new]
-    #[pyo3(signature = (codes, tree, *, exchangeabilities, poisson, shape, seed, states, threads))]
+    #[pyo3(signature = (codes, tree, *, exchangeabilities, exchange, shape, seed, states, threads))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         py: Python<'_>,
         codes: PyReadonlyArray2<u8>,
         tree: (PyReadonlyArray1<i64>, PyReadonlyArray1<f64>),
-        exchangeabilities: Option<PyReadonlyArray2<f64>>,
-        poisson: bool,
+        exchangeabilities: PyReadonlyArray2<f64>,
+        exchange: &str,
         shape: Option<f64>,
         seed: u64,
         states: Vec<Option<Bound<'_, PyDict>>>,
@@ -45,10 +45,11 @@ impl Chains {
         let alignment = convert::alignment(&codes)?;
         let tree = convert::tree(alignment.taxa(), &tree.0, &tree.1)?;
         let data = Arc::new(Data::new(&alignment, tree).map_err(raise)?);
-        let exchange = match exchangeabilities {
-            _ if poisson => Exchange::Poisson,
-            Some(matrix) => Exchange::Fixed(Box::new(convert::matrix(&matrix)?)),
-            None => Exchange::Free,
+        let matrix = Box::new(convert::matrix(&exchangeabilities)?);
+        let exchange = match exchange {
+            "poisson" => Exchange::Poisson,
+            "fixed" => Exchange::Fixed(matrix),
+            _ => Exchange::Free(matrix),
         };
         let model = Model { exchange, fixed_shape: shape, priors: Priors::default() };
         let states = states.iter().map(|state| state.as_ref().map(read_state).transpose());

@@ -93,11 +93,12 @@ pub struct Chain {
 }
 
 /// Rounds worth about a third of the histories' cost. That cost grows with the taxa, and a round's
-/// with the components, about as the root of the sites. Past four, the histories limit the mixing.
+/// with the components, about as the root of the sites. Past five, the histories limit the mixing.
+/// The number is odd, because two reflections about the same histories would cancel.
 fn rounds(data: &Data, model: &Model) -> u64 {
     let per_taxon = if matches!(model.exchange, Exchange::Poisson) { 0.14 } else { 0.28 };
     let affordable = per_taxon * data.taxa() as f64 / (1.5 + (data.sites() as f64).sqrt() / 150.0);
-    (affordable.round() as u64).clamp(1, 4)
+    (affordable.round() as u64 | 1).min(5)
 }
 
 impl Chain {
@@ -182,9 +183,9 @@ impl Chain {
         self.update_lengths(tally, rng);
         let allocation = &self.state.allocation;
         let mut slots = Slots::new(self.groups.sites.iter().map(|&site| allocation[site as usize]));
-        let free = matches!(self.model.exchange, Exchange::Free);
         for round in 0..self.rounds {
             self.key.round = round;
+            let free = round == 0 && matches!(self.model.exchange, Exchange::Free(_));
             // Under Poisson a site's rate and its component are independent given its history.
             if round == 0 || !self.is_poisson() {
                 self.update_rates(&mut slots, rng);
@@ -205,6 +206,13 @@ impl Chain {
         }
         self.state.sweeps += 1;
         self.key = Key { sweep: self.state.sweeps, round: 0, ..self.key };
+    }
+
+    /// A move that reads exit rates from before a change of the exchangeabilities is wrong by too
+    /// little for a statistical test, yet diverges on a long alignment.
+    pub(super) fn components_are_current(&self) -> bool {
+        let fresh = Component::new(&self.state.log_profiles[0], &self.state.exchangeabilities);
+        fresh.exits.map(f32::to_bits) == self.components[0].exits.map(f32::to_bits)
     }
 
     pub(super) fn is_poisson(&self) -> bool {

@@ -90,6 +90,7 @@ impl Chain {
 
     /// `rest` is the weight of the empty atoms.
     pub(super) fn reallocate(&mut self, slots: &mut Slots, rest: f64, rng: &mut Stream) {
+        debug_assert!(self.components_are_current());
         let cap = CAP_IN_SITES / self.data.sites() as f64;
         let (levels, lowest) = self.draw_levels(slots, cap);
         self.add_atoms(rest, lowest, rng);

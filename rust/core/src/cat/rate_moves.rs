@@ -78,6 +78,7 @@ impl Chain {
     /// Updates the shape and the scale of the whole tree with the categories summed out, and then
     /// draws the categories.
     pub(super) fn update_rates(&mut self, slots: &mut Slots, rng: &mut Stream) {
+        debug_assert!(self.components_are_current());
         let evidence = Evidence::new(slots.chunk(), self.data.sites(), |slot| {
             let (summary, label) = (&self.summaries[slot], slots.labels[slot] as usize);
             (summary.events as f32, inner_product(&summary.times, &self.components[label].exits))

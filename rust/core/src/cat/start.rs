@@ -81,12 +81,11 @@ fn first_lengths(data: &Data, least_changes: f64, rng: &mut Stream) -> Vec<f64> 
     shares.iter().map(|share| share * scale).collect()
 }
 
-/// A fixed matrix is scaled to a mean of one, as in PhyloBayes.
+/// A matrix is scaled to a mean of one, as in PhyloBayes.
 fn first_exchangeabilities(exchange: &Exchange) -> Matrix {
     match exchange {
         Exchange::Poisson => [[1.0; STATES]; STATES],
-        Exchange::Free => std::array::from_fn(|a| std::array::from_fn(|b| f64::from(a != b))),
-        Exchange::Fixed(matrix) => {
+        Exchange::Fixed(matrix) | Exchange::Free(matrix) => {
             let mean = pairs().map(|(a, b)| matrix[a][b]).sum::<f64>() / PAIRS as f64;
             std::array::from_fn(|a| {
                 std::array::from_fn(|b| f64::from(a != b) * matrix[a][b] / mean)

@@ -49,7 +49,8 @@ impl Default for Priors {
 pub enum Exchange {
     Poisson,
     Fixed(Box<Matrix>),
-    Free,
+    /// The chain starts from this matrix.
+    Free(Box<Matrix>),
 }
 
 #[derive(Clone, Debug)]
