@@ -50,6 +50,12 @@ def test_odd_taxa_are_not_taken_for_syntax():
     assert named.name == "x" and named.tree.separates(["=1+1", "c"])
 
 
+def test_a_hypothesis_judges_trees_in_any_order_of_tips(small):
+    _, hypotheses = as_hypotheses(small, ["a,f", "((a,g),(b,c));", "a,b"])
+    tree = catcore.parse_tree("((g,(f,a)),(e,c),(d,b));")
+    assert [each.allows(tree) for each in hypotheses] == [True, True, False]
+
+
 def test_each_search_honours_its_constraint(small):
     given = {"clade": ["a", "g", "c"], "partial": "((a,f),(b,g));", "full": FULL}
     result = catcore.test_topologies(small, given, replicates=100, seed=1)

@@ -56,8 +56,8 @@ class Hypothesis:
     def allows(self, tree: Tree) -> bool:
         """Whether a tree on all the taxa, without those that are free here, has these splits."""
         below = [0] * (tree.root + 1)
-        for own, tip in enumerate(_rows(self.name, self.tree.names, tree.names)):
-            below[tip] = 1 << own
+        for tip, own in enumerate(find_names(tree.names, self.tree.names)):
+            below[tip] = 0 if own is None else 1 << own
         for node, parent in enumerate(tree.parents.tolist()):
             below[parent] |= below[node]
         sides = {side ^ below[-1] if side & 1 else side for side in below}
