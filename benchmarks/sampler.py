@@ -99,7 +99,7 @@ def compare(bench: Bench) -> None:
                 f"sweeps, so {KEFF_RMS} after {sweeps:.0f}: "
                 f"{PEER_KEFF_CYCLES * peer.cpu_seconds / (sweeps * seconds):,.0f}x."
             )
-        if model == "GTR":
+        if model == "GTR" and folder.with_suffix(".json").exists():
             usage = json.loads(folder.with_suffix(".json").read_text())
             notes.append(
                 f"Default run on {name}: {summary['sweeps']} sweeps, "

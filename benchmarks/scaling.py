@@ -106,7 +106,5 @@ def _serial_share(bench: Bench, work: str) -> float:
         subprocess.run(command, check=True, cwd=Path(__file__).parent)
         script = ["perf", "script", "--no-inline", "-F", "ip,sym", "-i", str(samples)]
         stacks = subprocess.run(script, check=True, capture_output=True, text=True).stdout
-    # The chains are a parallel loop themselves, which does not count.
-    outer = "sweep" in work
     pool = [stack for stack in stacks.split("\n\n") if "rayon_core" in stack]
-    return float(np.mean([stack.count("bridge_producer_consumer") <= outer for stack in pool]))
+    return float(np.mean(["join_context" not in stack for stack in pool]))

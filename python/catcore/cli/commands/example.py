@@ -19,7 +19,7 @@ def execute(given: Namespace) -> int:
     from catcore.io.newick import read_tree
     from catcore.pipeline import run
 
-    keywords = {"out": _FOLDER, **options.keywords(given, "example")}
+    keywords = {"out": _FOLDER, "seed": 1, **options.keywords(given, "example")}
     with showing_progress() as progress:
         result = run(_DATA / "alignment.fasta", **keywords, progress=progress)
     results.show_run(result, keywords["out"])
