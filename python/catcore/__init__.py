@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     from catcore.sampling import ProfilesResult as ProfilesResult
     from catcore.sampling import read_draws as read_draws
     from catcore.sampling import sample_profiles as sample_profiles
+    from catcore.storage import Estimate as Estimate
     from catcore.storage import Progress as Progress
+    from catcore.storage import estimate as estimate
 
 # Each module is imported on first use, so that the command line starts quickly.
 _EXPORTS = {
@@ -55,7 +57,7 @@ _EXPORTS = {
     "pipeline.cca": ["cca"],
     "pipeline.symtest": ["test_symmetry"],
     "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
-    "storage": ["Progress"],
+    "storage": ["Estimate", "Progress", "estimate"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, _stop)
     try:
         options = _parser().parse_args(arguments)
-        code: int = options.execute(options)
+        code = _dry_run(options) if vars(options).pop("dry_run", False) else _execute(options)
         sys.stdout.flush()
         return code
     except InputError as error:
@@ -47,6 +47,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("error: out of memory", status.FAILED)
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _execute(options: argparse.Namespace) -> int:
+    return int(options.execute(options))
+
+
+def _dry_run(options: argparse.Namespace) -> int:
+    from catcore.cli.estimates import show_estimate
+    from catcore.storage import estimate
+
+    show_estimate(estimate(_execute, options))
+    return status.DONE
 
 
 def _parser() -> argparse.ArgumentParser:

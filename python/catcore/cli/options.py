@@ -119,6 +119,8 @@ def add_session(parser: ArgumentParser, folder: str = "NAME-COMMAND for NAME.fas
         metavar="TIME",
         help="save and stop after this long: seconds, 90m, 1h30m or [D-]HH:MM:SS",
     )
+    text = "check the inputs and options, estimate memory and time, and stop"
+    parser.add_argument("--dry-run", action="store_true", default=SUPPRESS, help=text)
 
 
 def keywords(options: Namespace, command: str) -> dict[str, Any]:

@@ -28,10 +28,14 @@ class RunFolder:
         self.checkpoints = path / CHECKPOINTS
         self._outputs = outputs
 
+    def check(self, identity: Mapping[str, Any], seed: int | None) -> None:
+        """Refuses a folder that holds other work, and touches nothing."""
+        self._own_record(_wanted(identity, seed))
+
     @contextmanager
     def claimed(self, identity: Mapping[str, Any], seed: int, seed_given: bool) -> Iterator[int]:
         """Locks the folder for this analysis and gives its seed, the recorded one on resuming."""
-        wanted = json.loads(format_json({**identity, **({"seed": seed} if seed_given else {})}))
+        wanted = _wanted(identity, seed if seed_given else None)
         # The first look leaves a refused folder untouched. The second is safe from a race.
         self._own_record(wanted)
         existed = self.path.exists()
@@ -125,6 +129,11 @@ def read_record(folder: Path) -> dict[str, Any]:
     except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
         pass
     raise InputError(f"{path} is missing, damaged or not catcore's")
+
+
+def _wanted(identity: Mapping[str, Any], seed: int | None) -> Any:
+    """The record as it would read back."""
+    return json.loads(format_json({**identity, **({} if seed is None else {"seed": seed})}))
 
 
 def _difference(record: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:

@@ -1,6 +1,7 @@
 """The cores and the memory that this process may use."""
 
 import os
+import re
 import resource
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from catcore.errors import InputError
 
 MAX_THREADS = 1024
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
+_OWN_STATUS = Path("/proc/self/status")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
@@ -24,13 +26,12 @@ def resolve_threads(threads: int | None) -> int:
     return threads
 
 
-def require_memory(needed: float, job: str) -> None:
-    """Refuses a `job`, such as "the tree search", that needs more bytes than there are."""
-    if needed > (limit := memory_limit()):
-        raise InputError(
-            f"{job} needs about {needed / 1e9:.3g} GB of memory, and {limit / 1e9:.3g} GB is "
-            "available to this process"
-        )
+def peak_memory() -> int:
+    """The most bytes that this process has held."""
+    # On Linux `getrusage` would count what the parent held when it started this process.
+    if _OWN_STATUS.exists() and (found := re.search(r"VmHWM:\s*(\d+)", _OWN_STATUS.read_text())):
+        return 1024 * int(found[1])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # macOS counts bytes.
 
 
 def memory_limit() -> int:

@@ -16,6 +16,7 @@ from catcore.data.provenance import Input
 from catcore.errors import InputError, Stopped
 from catcore.io.text import FilePath, expanded
 from catcore.io.writers import format_json
+from catcore.storage.budget import end_dry_run, is_dry_run
 from catcore.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from catcore.storage.folder import SUMMARY, RunFolder
 from catcore.storage.resources import resolve_threads
@@ -168,12 +169,16 @@ def open_session(
     if out is None:
         if walltime is not None:
             raise InputError("a wall time needs an output folder to save the work in")
+        end_dry_run(session.threads)
         yield session
         return
     given = {name: value for name, value in inputs.items() if value is not None}
     digests = {name: value.digest() for name, value in given.items()}
     identity = {"command": command, "inputs": digests, "settings": settings}
     folder = RunFolder(expanded(out), outputs)
+    if is_dry_run():
+        folder.check(identity, seed)
+        end_dry_run(session.threads)
     clock = _Clock(walltime or math.inf)
     with _deferring_signals(clock), folder.claimed(identity, drawn, seed is not None) as recorded:
         provenance = {
