@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, ParamSpec
 
 from catcore.errors import InputError
-from catcore.storage.resources import memory_limit, peak_memory
+from catcore.storage import resources
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -57,7 +57,7 @@ def require_memory(needed: float, job: str, *, seconds: float = 0.0) -> None:
     """
     count, at_once = _repeats.get()
     needed *= at_once
-    if needed > (limit := memory_limit()):
+    if needed > (limit := resources.memory_limit()):
         several = f", {at_once} at a time," if at_once > 1 else ""
         raise InputError(
             f"{job}{several} needs about {needed / 1e9:.3g} GB of memory, and "
@@ -90,7 +90,7 @@ def estimate(
     try:
         analysis(*args, **kwargs)
     except _Planned as planned:
-        return Estimate(_merged(steps), peak_memory(), planned.threads)
+        return Estimate(_merged(steps), resources.peak_memory(), planned.threads)
     finally:
         _steps.reset(token)
     raise InputError("only an analysis that can take an output folder has an estimate")
