@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from catcore.data.alphabet import (
     ALLOWED_STATES,
@@ -63,6 +63,12 @@ class Alignment:
     @property
     def sites(self) -> int:
         return int(self.codes.shape[1])
+
+    def subset(self, rows: ArrayLike | None = None, sites: ArrayLike | None = None) -> "Alignment":
+        """Some of the rows and columns, given as indices from 0 or as masks."""
+        kept = np.arange(self.taxa) if rows is None else np.arange(self.taxa)[np.asarray(rows)]
+        codes = self.codes[kept] if sites is None else self.codes[kept][:, np.asarray(sites)]
+        return Alignment(tuple(self.names[row] for row in kept), codes)
 
     def sequences(self) -> dict[str, str]:
         """`{name: sequence}`, with `-` for every gap or unknown residue."""

@@ -80,6 +80,20 @@ class Tree:
         labels = (*(self.labels[node] for node in old), self.labels[-1])
         return Tree(tuple(names), self.parents[old], self.lengths[old], labels, self.source)
 
+    def restricted_to(self, names: Sequence[str]) -> "Tree":
+        """The unrooted tree of some of the taxa, with its tips numbered as in `names`."""
+        tips = find_names(names, self.names)
+        if absent := [name for name, tip in zip(names, tips, strict=True) if tip is None]:
+            message = f"the tree lacks {listed(absent)}. It has {listed(self.names)}"
+            raise InputError(located(self.source, message))
+        wanted, below = self.mask(names), self.clades()
+        inner = (node for node in range(self.tips, self.root + 1) if below[node] & wanted)
+        kept = np.array([*tips, *inner])
+        number = np.empty(self.root + 1, dtype=np.int64)
+        number[kept] = np.arange(len(kept))
+        parents, lengths = number[self.parents[kept[:-1]]], self.lengths[kept[:-1]]
+        return Tree(tuple(names), parents, lengths, source=self.source).unrooted()
+
     def unrooted(self) -> "Tree":
         """The tree without nodes of two branches, held at the neighbour of tip 0.
 

@@ -65,9 +65,24 @@ fn correlation_tail(correlation: f64, pairs: usize) -> f64 {
     statistics::correlation_tail(correlation, pairs)
 }
 
+/// The chance that χ² exceeds each statistic. It is NaN where there is no test.
+#[pyfunction]
+fn chi_square_tail<'py>(
+    py: Python<'py>,
+    values: PyReadonlyArray1<f64>,
+    degrees: PyReadonlyArray1<f64>,
+) -> Values<'py> {
+    let tail = |(&value, &degrees): (&f64, &f64)| {
+        let is_test = value.is_finite() && degrees.is_finite() && degrees > 0.0;
+        if is_test { statistics::chi_squared_tail(value, degrees) } else { f64::NAN }
+    };
+    values.as_array().iter().zip(degrees.as_array()).map(tail).collect::<Vec<_>>().into_pyarray(py)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<SiteValues>()?;
     module.add_function(wrap_pyfunction!(bowker_tests, module)?)?;
+    module.add_function(wrap_pyfunction!(chi_square_tail, module)?)?;
     module.add_function(wrap_pyfunction!(inversions, module)?)?;
     module.add_function(wrap_pyfunction!(correlation_tail, module)?)
 }
