@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, overload, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeGuard, overload, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,12 @@ from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.io.alignments import read_alignment
+from catcore.io.foreign import ForeignTree, alignment_from, is_foreign_tree, tree_from
 from catcore.io.matrices import read_matrix
 from catcore.io.newick import parse_tree, read_tree
 from catcore.io.profiles import read_profiles
 from catcore.io.text import FilePath, expanded, reading
-from catcore.storage.folder import SUMMARY
+from catcore.storage.folder import RECORD, SUMMARY
 
 
 @runtime_checkable
@@ -40,8 +41,9 @@ class SampledProfiles(Protocol):
     def converged(self) -> bool: ...
 
 
-AlignmentLike = Alignment | Mapping[str, str] | FilePath
-TreeLike = Tree | FilePath
+#: An iterable is a mapping of names to sequences, an array, or an object of Biopython or DendroPy.
+AlignmentLike = Alignment | FilePath | Iterable[Any]
+TreeLike = Tree | FilePath | ForeignTree
 ModelLike = Model | FilePath
 ProfilesLike = Profiles | SampledProfiles | FilePath
 OutgroupLike = str | Sequence[str]
@@ -58,10 +60,10 @@ class ResolvedModel(NamedTuple):
 
 def as_alignment(alignment: AlignmentLike, *trees: Tree | None) -> Alignment:
     """`trees` are the user's, and decide whether a FASTA name ends at its first space."""
-    if isinstance(alignment, Mapping):
-        alignment = Alignment.from_sequences(alignment)
+    if isinstance(alignment, str | os.PathLike):
+        alignment = read_alignment(alignment)
     elif not isinstance(alignment, Alignment):
-        alignment = read_alignment(_path(alignment, "an Alignment, a {name: sequence} mapping"))
+        alignment = alignment_from(alignment)
     for tree in trees:
         if tree is not None:
             alignment = alignment.named_like(tree.names)
@@ -73,12 +75,21 @@ def as_tree(tree: TreeLike) -> Tree: ...
 @overload
 def as_tree(tree: None) -> None: ...
 def as_tree(tree: TreeLike | None) -> Tree | None:
-    """Takes a tree, a file or Newick text."""
+    """Takes a tree of catcore, Biopython or DendroPy, a file or Newick text."""
     if tree is None or isinstance(tree, Tree):
         return tree
+    if is_foreign_tree(tree):
+        return tree_from(tree)
     if isinstance(tree, str) and tree.strip().startswith("(") and tree.strip()[-1] in ");":
         return parse_tree(tree)
     return read_tree(_path(tree, "a Tree, Newick text"))
+
+
+def is_run_folder(given: object) -> TypeGuard[FilePath]:
+    """Tells the folder of a run, finished or not, from a file or a folder of genes."""
+    if not isinstance(given, str | os.PathLike):
+        return False
+    return any(os.path.isfile(expanded(given) / name) for name in (RECORD, SUMMARY))  # noqa: PTH113
 
 
 def as_model(model: ModelLike) -> Model:

@@ -25,7 +25,7 @@ def add(parser: ArgumentParser, *flags: str, metavar: str, help: str, **details:
 
 
 def add_alignment(parser: ArgumentParser, alternative: str = "") -> None:
-    text = "proteins as FASTA, PHYLIP, NEXUS, Clustal or Stockholm"
+    text = "proteins as FASTA, PHYLIP, NEXUS, Clustal or Stockholm, or a folder of genes"
     if alternative:
         parser.add_argument("alignment", nargs="?", default=SUPPRESS, help=f"{text}, {alternative}")
     else:

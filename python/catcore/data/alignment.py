@@ -15,6 +15,7 @@ from catcore.data.alphabet import (
     UNKNOWN,
     floor_and_normalise,
 )
+from catcore.data.genes import Genes
 from catcore.data.names import find_names, listed, repeated
 from catcore.data.provenance import Source, digest
 from catcore.errors import InputError
@@ -22,6 +23,7 @@ from catcore.errors import InputError
 MIN_TAXA = 3
 MAX_TAXA = 100_000
 MAX_SITES = 50_000_000
+_CELLS_PER_PIECE = 2**16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +35,8 @@ class Alignment:
     source: Source | None = None
     #: Whole FASTA header lines, where the names are only their first words.
     headers: tuple[str, ...] = ()
+    #: The gene of each site, if a folder of genes was concatenated.
+    genes: Genes | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))
@@ -52,8 +56,12 @@ class Alignment:
     def from_sequences(cls, sequences: Mapping[str, str]) -> "Alignment":
         """Builds an alignment from `{name: sequence}`."""
         rows = [encode(name, str(sequence)) for name, sequence in sequences.items()]
-        if len(set(map(len, rows))) > 1:
-            raise InputError("the sequences differ in length, so they are not aligned")
+        for name, row in zip(sequences, rows, strict=True):
+            if len(row) != len(rows[0]):
+                raise InputError(
+                    f"taxon {name!r} has {len(row):,} sites, but {next(iter(sequences))!r} has "
+                    f"{len(rows[0]):,}; aligned sequences have one length"
+                )
         return cls(tuple(sequences), np.array(rows, dtype=np.uint8, ndmin=2)[: len(rows)])
 
     @property
@@ -80,11 +88,7 @@ class Alignment:
 
     def code_counts(self) -> NDArray[np.int64]:
         """How often each code occurs."""
-        # Row by row, because bincount widens its input to eight bytes a cell.
-        counts = np.zeros(len(LETTERS), dtype=np.int64)
-        for row in self.codes:
-            counts += np.bincount(row, minlength=len(LETTERS))
-        return counts
+        return count_codes(self.codes)
 
     def empirical_frequencies(self) -> NDArray[np.float64]:
         """The frequencies of +F. As in IQ-TREE, eight EM steps share out the unknown cells."""
@@ -111,8 +115,29 @@ class Alignment:
         return f"Alignment({self.taxa} taxa, {self.sites} sites)"
 
 
-def check_size(taxa: int, sites: int) -> None:
-    if taxa < MIN_TAXA:
+def count_codes(codes: NDArray[np.uint8]) -> NDArray[np.int64]:
+    # In pieces, because bincount widens its input to eight bytes a cell.
+    cells, counts = codes.ravel(), np.zeros(len(LETTERS), dtype=np.int64)
+    for start in range(0, len(cells), _CELLS_PER_PIECE):
+        counts += np.bincount(cells[start : start + _CELLS_PER_PIECE], minlength=len(LETTERS))
+    return counts
+
+
+def require_protein(codes: NDArray[np.uint8]) -> None:
+    counts = dict(zip(LETTERS[:STATES], count_codes(codes).tolist(), strict=False))
+
+    def share(letters: str) -> float:
+        return float(sum(counts[letter] for letter in letters) / max(1, sum(counts.values())))
+
+    # E, F, I, L, P and Q are a third of a protein, and no code for a nucleotide.
+    bases = sum(counts[letter] > 0 for letter in "ACGT")
+    if bases >= 3 and share("ACGTN") >= 0.9 and share("EFILPQ") < 0.005:
+        raise InputError("these are nucleotide sequences, and catcore needs amino acids")
+
+
+def check_size(taxa: int, sites: int, fewest_taxa: int = MIN_TAXA) -> None:
+    """One gene of several may have fewer taxa than a tree needs."""
+    if taxa < fewest_taxa:
         raise InputError(f"too few taxa: {taxa}, where a tree needs at least {MIN_TAXA}")
     if sites == 0:
         raise InputError("the alignment has no sites")

@@ -25,9 +25,9 @@ def find_names(wanted: Iterable[str], names: Sequence[str]) -> list[int | None]:
     """
     exact = {name: index for index, name in enumerate(names)}
     loose: dict[str, int | None] = {}
-    for index, key in enumerate(map(_loose, names)):
+    for index, key in enumerate(map(loose_name, names)):
         loose[key] = None if key in loose else index
-    return [exact[name] if name in exact else loose.get(_loose(name)) for name in wanted]
+    return [exact[name] if name in exact else loose.get(loose_name(name)) for name in wanted]
 
 
 def file_names(names: Iterable[str]) -> list[str]:
@@ -41,5 +41,6 @@ def file_names(names: Iterable[str]) -> list[str]:
     return list(stems.values())
 
 
-def _loose(name: str) -> str:
+def loose_name(name: str) -> str:
+    """What all spellings of one name share."""
     return unicodedata.normalize("NFC", name).replace(" ", "_")

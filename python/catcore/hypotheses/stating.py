@@ -18,11 +18,12 @@ from catcore.data.provenance import Source, located
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.io import nexus
+from catcore.io.foreign import ForeignTree, is_foreign_tree, tree_from
 from catcore.io.newick import parse_trees
 from catcore.io.site_values import SiteRows, read_site_log_likelihoods
-from catcore.io.text import FilePath, excerpt, expanded, reading
+from catcore.io.text import FilePath, excerpt, expanded, reading, stem
 
-HypothesisLike = Tree | FilePath | Sequence[str]
+HypothesisLike = Tree | ForeignTree | FilePath | Sequence[str]
 HypothesesLike = Mapping[str, HypothesisLike] | Sequence[HypothesisLike] | FilePath
 SiteLikelihoodsLike = Mapping[str, FilePath | ArrayLike] | Sequence[FilePath] | FilePath | ArrayLike
 
@@ -82,6 +83,7 @@ def _items(given: Any, is_whole: Callable[[str], bool]) -> list[_Item]:
     if isinstance(given, Mapping):
         return [_Item(str(name), value) for name, value in given.items()]
     is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
+    is_one = is_one or is_foreign_tree(given)
     items = []
     for value in [given] if is_one else given:
         name = ""
@@ -94,13 +96,13 @@ def _items(given: Any, is_whole: Callable[[str], bool]) -> list[_Item]:
 def _names(items: Sequence[_Item], labels: Sequence[Sequence[str]]) -> list[str]:
     """A name for each label: the user's, or else the file's, numbered if the file has several."""
     paths = [Path(item.value) if _is_file(item.value) else None for item in items]
-    stems = [Path(path.name.removesuffix(".gz")).stem if path else "" for path in paths]
+    stems = [stem(path) if path else "" for path in paths]
     names: list[str] = []
     chosen: list[str] = []
-    for item, path, stem, own in zip(items, paths, stems, labels, strict=True):
-        if path and paths.count(path) < stems.count(stem):
-            stem = f"{path.parent.name}/{stem}".lstrip("/")
-        base = item.name or stem
+    for item, path, own_stem, own in zip(items, paths, stems, labels, strict=True):
+        if path and paths.count(path) < stems.count(own_stem):
+            own_stem = f"{path.parent.name}/{own_stem}".lstrip("/")
+        base = item.name or own_stem
         if not base:
             names += [f"tree{len(names) + index}" for index in range(1, len(own) + 1)]
         elif len(own) == 1:
@@ -122,6 +124,8 @@ def _names(items: Sequence[_Item], labels: Sequence[Sequence[str]]) -> list[str]
 def _claims(value: Any, known: Sequence[str]) -> Sequence[Tree | _Clade]:
     if isinstance(value, Tree):
         return [value]
+    if is_foreign_tree(value):
+        return [tree_from(value)]
     if isinstance(value, str) and not _is_file(value):
         if _is_newick(value):
             return parse_trees(value)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from catcore.data.alphabet import STATES
 from catcore.data.provenance import Source, digest
 from catcore.errors import InputError
-from catcore.io.text import FilePath, excerpt, reading
+from catcore.io.text import FilePath, excerpt, line_at, numbered_lines, reading
 
 _FIRST_LINE = re.compile(r"^[^\S\n]*+[^#\s].*", re.MULTILINE)
 _SEPARATORS = str.maketrans(',;"', "   ")
@@ -74,7 +74,8 @@ def _first_line(text: str) -> tuple[list[str], int]:
     """The words of the first line that is not a comment, and where it ends."""
     if not (line := _FIRST_LINE.search(text)):
         raise InputError("there is nothing but comments")
-    return line[0].translate(_SEPARATORS).lower().split(), line.end()
+    # R heads its column of row names with "".
+    return _spaced(re.sub(r'^""', "row", line[0])).lower().split(), line.end()
 
 
 def _column(text: str, names: Sequence[str] | None) -> NDArray[np.float64] | None:
@@ -84,19 +85,31 @@ def _column(text: str, names: Sequence[str] | None) -> NDArray[np.float64] | Non
     if not wanted:
         return None
     has_header = not _NUMBER.fullmatch(first[0])
-    body = (text[after:] if has_header else text).translate(_SEPARATORS)
+    start = after if has_header else 0
     is_numbered = wanted[-1] > 0 and (not has_header or first[0] == "site")
-    if not _FIRST_LINE.search(body):
+    cells: list[str] = []
+    for number, line in numbered_lines(_spaced(text[start:]), line_at(text, start)):
+        if not (words := line.partition("#")[0].split()):
+            continue
+        if len(words) != len(first):
+            raise InputError(f"line {number} has {len(words)} cells instead of {len(first)}")
+        cells += [words[0] if is_numbered else "0", words[wanted[-1]]]
+    if not cells:
         raise InputError("the table has no rows")
-    try:
-        rows = np.loadtxt(body.split("\n"), usecols=[0] * is_numbered + wanted[-1:], ndmin=2)
-    except ValueError as error:
-        raise InputError(f"the table cannot be read: {error}") from None
+    rows = _numbers(cells).reshape(-1, 2)
     if is_numbered:
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         if rows[0, 0] not in (0, 1) or (np.diff(rows[:, 0]) != 1).any():
             raise InputError("each site needs one row, and the site numbers skip or repeat")
     return np.ascontiguousarray(rows[:, -1])
+
+
+def _spaced(text: str) -> str:
+    """Spaces between the cells. Where semicolons or tabs part them, a comma is a decimal mark."""
+    first = _FIRST_LINE.search(text)
+    if first and re.search(r"[^\s,]\s*[;\t]\s*[^\s,]", first[0]):
+        text = text.replace(",", ".")
+    return text.translate(_SEPARATORS)
 
 
 def _is_fraction(word: str) -> bool:

@@ -22,6 +22,11 @@ def expanded(path: FilePath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def stem(path: FilePath) -> str:
+    """`gene` for `folder/gene.fasta.gz`."""
+    return Path(Path(path).name.removesuffix(".gz")).stem
+
+
 @contextmanager
 def reading(path: FilePath) -> Iterator[tuple[str, Source]]:
     """Gives a file's text, unzipped, and puts its name before any `InputError` in the block."""

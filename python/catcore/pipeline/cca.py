@@ -16,6 +16,7 @@ from catcore.arguments import (
     ProfilesLike,
     ResolvedModel,
     as_outgroup,
+    is_run_folder,
 )
 from catcore.composition import Binning, CcaResult, analyse_constraint
 from catcore.composition.constraint import DEFAULT_BINS, INTERVAL_REPLICATES
@@ -143,7 +144,7 @@ def cca(
     models, which are then only labels, it is a list with an entry for each.
     """
     models, sources = _listed(model), _listed(profiles)
-    if isinstance(alignment, str | os.PathLike) and expanded(alignment).is_dir():
+    if is_run_folder(alignment):
         sources = sources or [alignment]
         alignment = _alignment_of(expanded(alignment))
     keff = keff if keff is not None else next(iter(sources), None)
@@ -166,7 +167,7 @@ def cca(
         resolved, runs = resolve_models(alignment, models, sources)
         for each in resolved:
             check_fits(alignment, each, threads)
-        plan = _ToFit(alignment, hypotheses, resolved)
+        plan, partitions = _ToFit(alignment, hypotheses, resolved), partitions or alignment.genes
         converged = all(run.converged for run in runs) if runs else None
         outgroup = as_outgroup(outgroup, alignment.names)
         site_keff = as_keff(keff, keff_definition, alignment)
@@ -248,7 +249,7 @@ def _alignment_of(folder: Path) -> Path:
         except (ValueError, KeyError, TypeError):
             recorded = Path(SUMMARY, "none")
     places = (start / recorded for start in (*folder.resolve().parents, Path()))
-    if path := next((place for place in places if place.is_file()), None):
+    if path := next((place for place in places if place.exists()), None):
         return path
     raise InputError(f"the alignment of {folder} is not found: give it, with --profiles {folder}")
 

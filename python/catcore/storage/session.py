@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from catcore import _core
+from catcore.data.alignment import Alignment
 from catcore.data.provenance import Input
 from catcore.errors import InputError, Stopped
+from catcore.io.alignments.gene_folder import describe_genes
 from catcore.io.text import FilePath, expanded
 from catcore.io.writers import format_json
 from catcore.storage.budget import end_dry_run, is_dry_run
@@ -22,6 +24,8 @@ from catcore.storage.folder import SUMMARY, RunFolder
 from catcore.storage.resources import resolve_threads
 
 CHECKPOINT_SECONDS = 30.0
+#: Where any analysis of a folder of genes says how it was concatenated.
+CONCATENATED = "concatenated"
 #: JSON readers that hold numbers as doubles keep a seed up to this exactly.
 MAX_SEED = 2**53
 
@@ -61,6 +65,7 @@ class Session:
     _part: str = ""
     _title: str = ""
     _provenance: Mapping[str, Any] = field(default_factory=dict)
+    _concatenated: Alignment | None = None
     _clock: _Clock = field(default_factory=_Clock)
 
     def stage(self, name: str, basis: str = "") -> "Session":
@@ -134,6 +139,9 @@ class Session:
 
     def finish(self, results: Mapping[str, Any]) -> None:
         """Writes summary.json, whose presence says that all the outputs are complete."""
+        if (alignment := self._concatenated) and alignment.genes:
+            for name, text in describe_genes(alignment, alignment.genes).items():
+                self.write(f"{CONCATENATED}/{name}", text)
         timing = {"seconds": round(self.seconds(), 3), "threads": self.threads}
         self.write(SUMMARY, format_json({**self._provenance, **results, "timing": timing}))
 
@@ -175,6 +183,14 @@ def open_session(
     given = {name: value for name, value in inputs.items() if value is not None}
     digests = {name: value.digest() for name, value in given.items()}
     identity = {"command": command, "inputs": digests, "settings": settings}
+    concatenated = next((v for v in given.values() if isinstance(v, Alignment) and v.genes), None)
+    if concatenated:
+        outputs = (*outputs, f"{CONCATENATED}/*")
+        if (
+            concatenated.source
+            and Path(concatenated.source.file).resolve() == expanded(out).resolve()
+        ):
+            raise InputError(f"{out} holds the genes, so choose another output folder")
     folder = RunFolder(expanded(out), outputs)
     if is_dry_run():
         folder.check(identity, seed)
@@ -191,7 +207,14 @@ def open_session(
                 for name, value in given.items()
             },
         }
-        yield replace(session, seed=recorded, folder=folder, _provenance=provenance, _clock=clock)
+        yield replace(
+            session,
+            seed=recorded,
+            folder=folder,
+            _provenance=provenance,
+            _concatenated=concatenated,
+            _clock=clock,
+        )
 
 
 @contextmanager

@@ -1,52 +1,35 @@
-"""Alignments in any common format, told apart by their content."""
+"""Alignments, from a file in any common format or from a folder of genes."""
 
-import re
+import os
 
-import numpy as np
-
-from catcore.data.alignment import Alignment
-from catcore.data.alphabet import LETTERS, STATES
+from catcore.data.alignment import Alignment, require_protein
+from catcore.data.alphabet import UNKNOWN
 from catcore.data.provenance import Source
 from catcore.errors import InputError
-from catcore.io.alignments.blocks import clustal_rows, stockholm_rows
-from catcore.io.alignments.fasta import fasta_rows
-from catcore.io.alignments.nexus import nexus_rows
-from catcore.io.alignments.phylip import phylip_rows
-from catcore.io.alignments.rows import assemble
-from catcore.io.text import FilePath, reading
-
-_FORMATS = [
-    (r"#NEXUS", nexus_rows),
-    (r"#\s*STOCKHOLM", stockholm_rows),
-    (r"(?:[;#].*\n\s*+)*+>", fasta_rows),
-    (r"\d+[^\S\n]+\d+", phylip_rows),
-    (r"CLUSTAL|MUSCLE|PROBCONS|MSAPROBS|Kalign", clustal_rows),
-]
+from catcore.io.alignments.formats import reader_for
+from catcore.io.alignments.gene_folder import read_gene_folder
+from catcore.io.alignments.rows import encoded
+from catcore.io.text import FilePath, expanded, reading
 
 
 def read_alignment(path: FilePath) -> Alignment:
-    """Reads FASTA, PHYLIP, NEXUS, Clustal or Stockholm, gzipped or not."""
+    """Reads FASTA, PHYLIP, NEXUS, Clustal or Stockholm, gzipped or not.
+
+    A folder of such files is concatenated by taxon name, and the result has its `genes`.
+    """
+    # Unlike pathlib's, this takes any text without raising, and "" is not the current folder.
+    if os.fspath(path) and os.path.isdir(expanded(path)):  # noqa: PTH112
+        return read_gene_folder(expanded(path))
     with reading(path) as (text, source):
         return parse_alignment(text, source)
 
 
 def parse_alignment(text: str, source: Source | None = None) -> Alignment:
-    for start, read_rows in _FORMATS:
-        if re.match(rf"\s*+(?:{start})", text, re.IGNORECASE):
-            alignment = assemble(read_rows(text), source)
-            _require_protein(alignment)
-            return alignment
-    raise InputError("this does not start like FASTA, PHYLIP, NEXUS, Clustal or Stockholm")
-
-
-def _require_protein(alignment: Alignment) -> None:
-    counts = alignment.code_counts()[:STATES]
-    if not counts.any():
+    rows = reader_for(text)(text)
+    names = tuple(row.name for row in rows)
+    headers = tuple(row.header or row.name for row in rows)
+    alignment = Alignment(names, encoded(rows), source, () if headers == names else headers)
+    if alignment.codes.min() == UNKNOWN:
         raise InputError("the alignment holds only gaps and unknown residues")
-
-    def share(letters: str) -> float:
-        return float(np.sum(counts[[LETTERS.index(letter) for letter in letters]]) / counts.sum())
-
-    # E, F, I, L, P and Q are a third of a protein, and no code for a nucleotide.
-    if share("ACGTN") >= 0.9 and share("EFILPQ") < 0.005:
-        raise InputError("these are nucleotide sequences, and catcore needs amino acids")
+    require_protein(alignment.codes)
+    return alignment

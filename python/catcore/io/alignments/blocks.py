@@ -38,12 +38,9 @@ def rows_by_name(pieces: Iterable[tuple[int, str, str]]) -> list[Row]:
             rows[name] = Row(name, number)
         rows[name].add(number, residues)
     fewest = min((len(row.pieces) for row in rows.values()), default=0)
-    for row in rows.values():
-        if (
-            len(row.pieces) == 2 * fewest
-            and sum(len(r.pieces) > fewest for r in rows.values()) == 1
-        ):
-            raise InputError(
-                f"line {row.lines[1]}: the name {row.name!r} is repeated from line {row.line}"
-            )
+    longer = [row for row in rows.values() if len(row.pieces) > fewest]
+    if len(longer) == 1 and len((row := longer[0]).pieces) == 2 * fewest:
+        raise InputError(
+            f"line {row.lines[1]}: the name {row.name!r} is repeated from line {row.line}"
+        )
     return list(rows.values())

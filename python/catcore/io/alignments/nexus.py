@@ -75,7 +75,7 @@ def _check_options(options: dict[str, str]) -> tuple[int | None, int]:
     sites = int(counts["nchar"])
     if "ntax" not in counts:
         return None, sites
-    check_size(int(counts["ntax"]), sites)
+    check_size(int(counts["ntax"]), sites, fewest_taxa=1)
     return int(counts["ntax"]), sites
 
 

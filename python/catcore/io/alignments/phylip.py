@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from catcore.data.alignment import check_size
 from catcore.errors import InputError
-from catcore.io.alignments.rows import Row, assemble, check_lengths
+from catcore.io.alignments.rows import Row, check_lengths, encoded
 from catcore.io.nexus import QUOTED, unquoted
 from catcore.io.text import numbered_lines
 
@@ -22,7 +22,7 @@ def phylip_rows(text: str) -> list[Row]:
     if not (header := _HEADER.match(first)):
         raise InputError("the PHYLIP header's counts are past the limits")
     taxa, sites = int(header[1]), int(header[2])
-    check_size(taxa, sites)
+    check_size(taxa, sites, fewest_taxa=1)
     if len(lines) < taxa:
         raise InputError(f"the header says {taxa:,} taxa, but only {len(lines):,} lines follow")
     layouts = [_interleaved, _sequential]
@@ -70,7 +70,7 @@ def _only_reading(readings: list[list[Row]], text: str) -> list[Row]:
 def _valid(readings: list[list[Row]]) -> Iterator[list[Row]]:
     for rows in readings:
         try:
-            assemble(rows, None)
+            encoded(rows)
         except InputError:
             continue
         yield rows

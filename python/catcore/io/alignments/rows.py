@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from catcore.data.alignment import Alignment, ResidueError, check_size, encode
-from catcore.data.provenance import Source
+from catcore.data.alignment import ResidueError, check_size, encode
 from catcore.errors import InputError
 
 _SPACES = bytes(code for code in range(128) if chr(code).isspace())
@@ -69,7 +69,8 @@ def check_lengths(rows: Sequence[Row], declared: int | None = None) -> None:
             )
 
 
-def assemble(rows: Sequence[Row], source: Source | None) -> Alignment:
+def encoded(rows: Sequence[Row]) -> NDArray[np.uint8]:
+    """The rows' codes, once their names, letters and lengths have been checked."""
     first_lines: dict[str, int] = {}
     for row in rows:
         if not row.name:
@@ -80,14 +81,12 @@ def assemble(rows: Sequence[Row], source: Source | None) -> Alignment:
                 f"{first_lines[row.name]}"
             )
         first_lines[row.name] = row.line
-    check_size(len(rows), max((row.length for row in rows), default=0))
-    encoded = []
+    check_size(len(rows), max((row.length for row in rows), default=0), fewest_taxa=1)
+    codes = []
     for row in rows:
         try:
-            encoded.append(encode(row.name, row.sequence()))
+            codes.append(encode(row.name, row.sequence()))
         except ResidueError as error:
             raise InputError(f"line {row.line_of(error.site)}: {error}") from None
     check_lengths(rows)
-    names = tuple(first_lines)
-    headers = tuple(row.header or row.name for row in rows)
-    return Alignment(names, np.stack(encoded), source, () if headers == names else headers)
+    return np.stack(codes)
