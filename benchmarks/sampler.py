@@ -35,14 +35,8 @@ def slowest_time(traces: list[Path | io.StringIO], burnin: int) -> tuple[float, 
 def resumed_chain(alignment: Path, folder: Path, model_name: str, threads: int) -> _core.Chains:
     """One chain at the last draw of a finished run, so that it is timed on its plateau."""
     guide, draws = read_draws(folder)
-    draw, model = draws[-1], parse_model(model_name)
-    state = vars(draw) | {
-        "sweeps": draw.sweep,
-        "shape": draw.alpha,
-        "exchangeabilities": draw.exchangeabilities + model.is_poisson * np.eye(20),
-        "log_profiles": np.log(draw.profiles.astype(float).clip(min=1e-40)),
-        "allocation": draw.allocation.astype(np.uint32),
-    }
+    model = parse_model(model_name)
+    state = draws[-1].as_start(model.is_poisson)
     return native_chains(
         catcore.read_alignment(alignment), guide, model, [state], Session(threads, 1)
     )

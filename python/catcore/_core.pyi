@@ -100,6 +100,8 @@ class Chains:
         seed: int,
         states: Sequence[dict[str, Any] | None],
         threads: int,
+        fixed_profiles: NDArray[np.float64] | None = None,
+        first_chain: int = 0,
     ) -> Chains: ...
     def run(
         self,
@@ -109,6 +111,18 @@ class Chains:
         exchangeability_sums: NDArray[np.float64],
     ) -> NDArray[np.float64]: ...
     def state(self, chain: int) -> dict[str, Any]: ...
+
+_Parameters: TypeAlias = tuple[NDArray[np.float64], NDArray[np.float64], float, NDArray[np.float64]]
+
+@final
+class DrawScorer:
+    def __new__(cls, codes: NDArray[np.uint8], tree: _Branches, threads: int) -> DrawScorer: ...
+    def log_likelihoods(
+        self, parameters: _Parameters, sites: NDArray[np.uint32], profiles: NDArray[np.uint32]
+    ) -> NDArray[np.float64]: ...
+    def substitutions(
+        self, parameters: _Parameters, allocation: NDArray[np.uint32], key: Sequence[int]
+    ) -> NDArray[np.uint32]: ...
 
 def simulate(
     tips: int,

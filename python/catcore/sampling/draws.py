@@ -1,13 +1,14 @@
 """Full states of the chains, thinned, for later analyses."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from catcore.data.alphabet import STATES
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.io.text import FilePath, expanded
@@ -59,6 +60,49 @@ class Draw:
     def site_profiles(self) -> NDArray[np.float32]:
         """A row for each site."""
         return self.profiles.take(self.allocation, axis=0)
+
+    def parameters(
+        self,
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], float, NDArray[np.float64]]:
+        """All that a site's likelihood depends on, as the core takes it."""
+        return self.exchangeabilities, self.lengths, self.alpha, self.profiles.astype(np.float64)
+
+    def on_sites(self, sites: ArrayLike) -> "Draw":
+        """The draw for an alignment of these sites alone, counted from 0."""
+        return replace(self, allocation=self.allocation[np.asarray(sites)])
+
+    def on_tree(self, old: Tree, new: Tree) -> "Draw":
+        """The draw moved to another topology, with the same tips in the same order.
+
+        A branch that `old` lacks takes its length in `new`, brought to the draw's unit.
+        """
+        before, after = old.splits(), new.splits()
+        shared = [(tip, tip) for tip in range(old.tips)]
+        shared += [(before[split], node) for split, node in after.items() if split in before]
+        sources, targets = np.array(shared).T
+        given = np.nan_to_num(new.lengths)
+        lengths = given * self.lengths[sources].sum() / (given[targets].sum() or 1)
+        lengths = lengths.clip(min=self.lengths.mean() / 20)
+        lengths[targets] = self.lengths[sources]
+        return replace(self, lengths=lengths)
+
+    def as_start(self, is_poisson: bool, keep_empty: bool = False) -> dict[str, Any]:
+        """The state from which a new chain can start. Only fixed profiles may stay empty."""
+        kept, allocation = np.unique(self.allocation, return_inverse=True)
+        if keep_empty:
+            kept, allocation = np.arange(len(self.weights)), self.allocation
+        return {
+            "sweeps": 0,
+            "lengths": self.lengths,
+            "length_rate": self.length_rate,
+            "shape": self.alpha,
+            "exchangeabilities": self.exchangeabilities + is_poisson * np.eye(STATES),
+            "concentration": self.concentration,
+            "base": self.base,
+            "log_profiles": np.log(self.profiles[kept].astype(np.float64).clip(min=1e-40)),
+            "weights": self.weights[kept],
+            "allocation": allocation.astype(np.uint32),
+        }
 
 
 #: These have an entry for each component, so draws are joined end to end rather than stacked.

@@ -80,6 +80,10 @@ class ProfilesResult:
         """One for each chain, burn-in included."""
         return [frame(columns) for columns in self.trace_columns()]
 
+    def last_draws(self) -> list[Draw]:
+        """The latest of each chain."""
+        return list({draw.chain: draw for draw in self.draws}.values())
+
     def trace_columns(self) -> list[dict[str, NDArray[Any]]]:
         """The traces as plain arrays."""
         return [self._trace_columns(rows) for rows in self._traces]

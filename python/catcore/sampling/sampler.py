@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from catcore import _core
 from catcore.arguments import (
@@ -84,17 +86,30 @@ def sample_profiles(
 
 
 def run_chains(
-    alignment: Alignment, guide: Tree, model: Model, settings: SamplerSettings, session: Session
+    alignment: Alignment,
+    guide: Tree,
+    model: Model,
+    settings: SamplerSettings,
+    session: Session,
+    *,
+    start: Sequence[Draw] = (),
+    fixed_profiles: NDArray[np.float64] | None = None,
 ) -> ProfilesResult:
-    """`guide` is unrooted, with its tips in the alignment's order."""
+    """`guide` is unrooted, with its tips in the alignment's order.
+
+    The chains take their first states from `start` in turn, if it is given. Those draws must be of
+    the same model, sites and tree. `fixed_profiles`, in PAML order, replace the Dirichlet process
+    with a finite mixture whose weights are sampled.
+    """
     record = Record(settings, alignment.sites)
-    states: Sequence[dict[str, Any] | None] = [None] * settings.chains
+    starts = [draw.as_start(model.is_poisson, fixed_profiles is not None) for draw in start]
+    states: Sequence[dict[str, Any] | None] = list(islice(cycle(starts or [None]), settings.chains))
     if checkpoint := session.load(_CHECKPOINT):
         states = list(record.restore(checkpoint))
         del checkpoint
     if record.sweeps > settings.limit:
         raise InputError(f"the chains already have {record.sweeps} sweeps, more than the cap")
-    chains = native_chains(alignment, guide, model, states, session)
+    chains = native_chains(alignment, guide, model, states, session, fixed_profiles)
     first, started = record.sweeps, time.monotonic()
     verdict, pace = None, None
     while record.sweeps < settings.limit:
@@ -120,6 +135,7 @@ def native_chains(
     model: Model,
     states: Sequence[dict[str, Any] | None],
     session: Session,
+    fixed_profiles: NDArray[np.float64] | None = None,
 ) -> _core.Chains:
     """The core's chains, one from each state, or from a new start where that is None."""
     is_free = model.exchangeabilities is None
@@ -135,6 +151,7 @@ def native_chains(
         seed=session.seed,
         states=states,
         threads=session.threads,
+        fixed_profiles=fixed_profiles,
     )
 
 

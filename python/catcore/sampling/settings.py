@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from catcore import costs
 from catcore.data.alignment import Alignment
 from catcore.data.model import Model
 from catcore.errors import InputError
@@ -55,7 +56,9 @@ class SamplerSettings:
         """Refuses, without computing, a job that the sampler cannot run."""
         if model.rate_categories != 4:
             raise InputError(f"{model.name}: the sampler has four gamma rates, so write +G4")
-        require_memory(self.memory(alignment, threads), "the sampler")
+        sweeps = self.chains * (self.sweeps or min(self.limit, costs.USUAL_SWEEPS))
+        seconds = sweeps * costs.sweep_seconds(alignment.taxa, alignment.sites, model.is_poisson)
+        require_memory(self.memory(alignment, threads), "the sampler", seconds=seconds)
 
     def memory(self, alignment: Alignment, threads: int) -> float:
         """Bytes at the peak."""

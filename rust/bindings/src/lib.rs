@@ -8,6 +8,7 @@ mod inference;
 mod likelihood;
 mod runtime;
 mod sampler;
+mod scoring;
 mod simulate;
 mod statistics;
 mod text;
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<likelihood::Likelihood>()?;
     module.add_class::<inference::Inference>()?;
     sampler::register(module)?;
+    scoring::register(module)?;
     simulate::register(module)?;
     Ok(())
 }

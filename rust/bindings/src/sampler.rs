@@ -27,9 +27,9 @@ struct Chains {
 #[pymethods]
 impl Chains {
     /// One chain for each of `states`, where `None` asks for a new start. Free exchangeabilities
-    /// start from the given ones.
+    /// start from the given ones. The chains are numbered from `first_chain`.
     #[new]
-    #[pyo3(signature = (codes, tree, *, exchangeabilities, exchange, shape, seed, states, threads))]
+    #[pyo3(signature = (codes, tree, *, exchangeabilities, exchange, shape, seed, states, threads, fixed_profiles=None, first_chain=0))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         py: Python<'_>,
@@ -41,6 +41,8 @@ impl Chains {
         seed: u64,
         states: Vec<Option<Bound<'_, PyDict>>>,
         threads: usize,
+        fixed_profiles: Option<PyReadonlyArray2<f64>>,
+        first_chain: usize,
     ) -> PyResult<Self> {
         let alignment = convert::alignment(&codes)?;
         let tree = convert::tree(alignment.taxa(), &tree.0, &tree.1)?;
@@ -51,11 +53,14 @@ impl Chains {
             "fixed" => Exchange::Fixed(matrix),
             _ => Exchange::Free(matrix),
         };
-        let model = Model { exchange, fixed_shape: shape, priors: Priors::default() };
+        let fixed_profiles = fixed_profiles.as_ref().map(convert::profiles).transpose()?;
+        let model =
+            Model { exchange, fixed_shape: shape, fixed_profiles, priors: Priors::default() };
         let states = states.iter().map(|state| state.as_ref().map(read_state).transpose());
         let states: Vec<Option<State>> = states.collect::<PyResult<_>>()?;
-        let chain =
-            |(number, state)| Chain::new(data.clone(), model.clone(), seed, number as u64, state);
+        let chain = |(number, state)| {
+            Chain::new(data.clone(), model.clone(), seed, (first_chain + number) as u64, state)
+        };
         let chains: Result<_> =
             in_pool(py, threads, || states.into_par_iter().enumerate().map(chain).collect())?;
         Ok(Self { chains: chains.map_err(raise)?, threads })

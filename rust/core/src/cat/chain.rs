@@ -2,22 +2,19 @@
 
 use super::component::Component;
 use super::data::Data;
-use super::groups::{Groups, Run, slots_of, split};
+use super::groups::{Groups, Run};
 use super::history::{Histories, Summary, Tally, add};
-use super::mapping::Mapper;
+use super::pass::{Mappers, Pass};
 use super::poisson::Poisson;
-use super::process::{Process, Setting};
 use super::rate_law::category_rates;
 use super::start::start;
-use super::state::{Exchange, Model, PAIRS, State, Statistics, pairs};
+use super::state::{Exchange, Model, PAIRS, State, Statistics, check_lengths, pairs};
 use super::tables::Tables;
 use crate::alignment::Profile;
 use crate::error::{Error, Result};
 use crate::random::{Stream, stream};
-use crate::simd;
-use fearless_simd::dispatch;
 use rayon::prelude::*;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Each use of random numbers in a sweep has its own streams.
 #[derive(Clone, Copy)]
@@ -87,9 +84,8 @@ pub struct Chain {
     /// One for each task, and one for each slot.
     pub(super) histories: Vec<Histories>,
     pub(super) summaries: Vec<Summary>,
-    /// Scratch space, which a task borrows and gives back.
-    table_mappers: Mutex<Vec<Mapper<Tables>>>,
-    poisson_mappers: Mutex<Vec<Mapper<Poisson>>>,
+    table_mappers: Mappers<Tables>,
+    poisson_mappers: Mappers<Poisson>,
 }
 
 /// Rounds worth about a third of the histories' cost. That cost grows with the taxa, and a round's
@@ -113,7 +109,7 @@ impl Chain {
         let sweep = state.as_ref().map_or(0, |state| state.sweeps);
         let key = Key { seed, chain: number, sweep, round: 0 };
         let state = state.unwrap_or_else(|| start(&data, &model, &mut key.stream(Draw::Start, 0)));
-        state.check(data.tree.branches(), data.sites())?;
+        state.check(data.tree.branches(), data.sites(), &model)?;
         let component = |logs| Component::new(logs, &state.exchangeabilities);
         Ok(Self {
             components: state.log_profiles.par_iter().map(component).collect(),
@@ -122,8 +118,8 @@ impl Chain {
             tasks: Vec::new(),
             rounds: rounds(&data, &model),
             histories: Vec::new(),
-            table_mappers: Mutex::default(),
-            poisson_mappers: Mutex::default(),
+            table_mappers: Mappers::default(),
+            poisson_mappers: Mappers::default(),
             data,
             model,
             key,
@@ -138,7 +134,7 @@ impl Chain {
     /// Moves every parameter once. The statistics, and what is added to `sums`, describe the state
     /// from which the sweep started.
     pub fn sweep(&mut self, sums: &mut Sums) -> Result<Statistics> {
-        self.state.check_lengths()?;
+        check_lengths(&self.state.lengths, &self.state.exchangeabilities)?;
         let tally = self.draw_histories();
         if !tally.log_likelihood.is_finite() {
             return Err(Error::NotFinite("the sampler's log-likelihood"));
@@ -165,15 +161,18 @@ impl Chain {
     pub(super) fn draw_histories(&mut self) -> Tally {
         self.groups = Groups::new(&self.state.allocation, self.components.len());
         self.tasks = self.groups.tasks();
-        let mut histories = std::mem::take(&mut self.histories);
-        let mut summaries = std::mem::take(&mut self.summaries);
-        histories.resize_with(self.tasks.len(), Histories::default);
-        if self.is_poisson() {
-            self.map_all(&self.poisson_mappers, &mut histories, &mut summaries);
+        self.histories.resize_with(self.tasks.len(), Histories::default);
+        let State { exchangeabilities, lengths, shape, .. } = &self.state;
+        let pass = Pass::new(&self.data, exchangeabilities, &self.components, lengths, *shape);
+        let (key, is_poisson) = (self.key, self.is_poisson());
+        let stream = |task| key.stream(Draw::Histories, task);
+        let (work, out) =
+            ((&self.groups, &self.tasks[..]), (&mut self.histories[..], &mut self.summaries[..]));
+        if is_poisson {
+            pass.map(&self.poisson_mappers, work, out, stream);
         } else {
-            self.map_all(&self.table_mappers, &mut histories, &mut summaries);
+            pass.map(&self.table_mappers, work, out, stream);
         }
-        (self.histories, self.summaries) = (histories, summaries);
         self.histories.iter().fold(Tally::default(), |sum, histories| sum.add(&histories.tally))
     }
 
@@ -197,9 +196,7 @@ impl Chain {
             if free {
                 self.update_exchangeabilities(tally, &totals, rng);
             }
-            self.update_profiles(&totals, rng);
-            let rest = self.update_weights(&totals, rng);
-            self.reallocate(&mut slots, rest, rng);
+            self.update_mixture(&mut slots, &totals, rng);
         }
         for (&site, &label) in self.groups.sites.iter().zip(&slots.labels) {
             self.state.allocation[site as usize] = label;
@@ -217,38 +214,6 @@ impl Chain {
 
     pub(super) fn is_poisson(&self) -> bool {
         matches!(self.model.exchange, Exchange::Poisson)
-    }
-
-    fn map_all<P: Process>(
-        &self,
-        mappers: &Mutex<Vec<Mapper<P>>>,
-        histories: &mut [Histories],
-        summaries: &mut [Summary],
-    ) {
-        let idle = || mappers.lock().expect("nothing panics under this lock");
-        let lengths = self.padded_lengths();
-        let rates = category_rates(self.state.shape, 1.0);
-        let tasks = self.tasks.par_iter().zip(histories).zip(split(summaries, &self.tasks));
-        tasks.enumerate().with_max_len(1).for_each(|(index, ((task, histories), summaries))| {
-            let rng = &mut self.key.stream(Draw::Histories, index);
-            let mut mapper = idle().pop().unwrap_or_default();
-            let first = slots_of(task).start;
-            histories.clear(self.state.lengths.len());
-            for Run { component, slots } in task {
-                let sites = &self.groups.sites[slots.clone()];
-                let component = &self.components[*component];
-                let setting = Setting {
-                    exchangeabilities: &self.state.exchangeabilities,
-                    profile: &component.floored,
-                    exits: &component.exits,
-                    lengths: &lengths[..self.state.lengths.len()],
-                    rates,
-                };
-                let out = (&mut *histories, &mut summaries[slots.start - first..slots.end - first]);
-                dispatch!(simd::level(), simd => mapper.map(simd, &self.data, &setting, sites, out, rng));
-            }
-            idle().push(mapper);
-        });
     }
 
     pub(super) fn padded_lengths(&self) -> Vec<f32> {

@@ -35,6 +35,13 @@ impl Groups {
         self.starts[component]..self.starts[component + 1]
     }
 
+    /// Values that come slot by slot, rearranged site by site.
+    pub fn in_site_order<T: Clone + Default>(&self, values: impl Iterator<Item = T>) -> Vec<T> {
+        let mut ordered = vec![T::default(); self.sites.len()];
+        self.sites.iter().zip(values).for_each(|(&site, value)| ordered[site as usize] = value);
+        ordered
+    }
+
     pub fn sizes(&self) -> impl Iterator<Item = usize> {
         self.starts.windows(2).map(|pair| pair[1] - pair[0])
     }

@@ -67,6 +67,30 @@ impl<P: Process> Mapper<P> {
         }
     }
 
+    /// The log-likelihoods of `sites`, which share the component that `setting` describes.
+    #[simd]
+    pub fn score<S: Simd>(
+        &mut self,
+        simd: S,
+        data: &Data,
+        setting: &Setting,
+        sites: &[u32],
+        values: &mut [f64],
+    ) {
+        self.prepare(simd, data, setting, sites);
+        let inner = data.children.len();
+        for (sites, values) in sites.chunks(BATCH).zip(values.chunks_mut(BATCH)) {
+            self.prune(simd, data, sites);
+            for (slot, value) in values.iter_mut().enumerate() {
+                let root = self.nodes[(slot + 1) * inner - 1].foot.load(simd);
+                let (weights, exponent) =
+                    rate_weights(dot(simd, &self.profile, &root), &self.exponents[slot]);
+                let mean = weights.iter().sum::<f32>() / RATES as f32;
+                *value = f64::from(mean).ln() + f64::from(exponent) * LN_2;
+            }
+        }
+    }
+
     #[simd]
     fn prepare<S: Simd>(&mut self, simd: S, data: &Data, setting: &Setting, sites: &[u32]) {
         self.tip_codes.clear();
@@ -144,8 +168,9 @@ impl<P: Process> Mapper<P> {
 
         let root = &nodes[inner - 1].foot;
         let likelihoods = dot(simd, &self.profile, &root.load(simd));
-        let (rate, likelihood, exponent) = draw_rate(likelihoods, &self.exponents[slot], rng);
-        self.batch_likelihood.0 *= f64::from(likelihood);
+        let (weights, exponent) = rate_weights(likelihoods, &self.exponents[slot]);
+        let (rate, total) = pick_rate(weights, rng);
+        self.batch_likelihood.0 *= f64::from(total / RATES as f32);
         self.batch_likelihood.1 += exponent;
         let mut recorder = histories.record(summary, rate);
         let (profile, root) = (self.profile.quads(simd, 0), root.quads(simd, rate));
@@ -191,17 +216,11 @@ impl<P: Process> Mapper<P> {
     }
 }
 
-/// A rate category drawn by its likelihood. The mean over all four is returned as a factor and a
-/// power of two.
+/// The likelihood under each rate, as four factors and the power of two that they share.
 #[inline(always)]
-fn draw_rate<S: Simd>(
-    likelihoods: f32x16<S>,
-    exponents: &[i32; 16],
-    rng: &mut Stream,
-) -> (usize, f32, i32) {
+fn rate_weights<S: Simd>(likelihoods: f32x16<S>, exponents: &[i32; 16]) -> ([f32; RATES], i32) {
     let most = exponents[0].max(exponents[4]).max(exponents[8].max(exponents[12]));
     let biased = (i32x16::load_array_ref(likelihoods.token(), exponents) + (127 - most)).max(0);
     let weights = likelihoods * (biased << 23).bitcast::<f32x16<S>>();
-    let (rate, total) = pick_rate([weights[0], weights[4], weights[8], weights[12]], rng);
-    (rate, total / RATES as f32, most)
+    ([weights[0], weights[4], weights[8], weights[12]], most)
 }

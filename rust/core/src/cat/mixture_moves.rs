@@ -56,7 +56,38 @@ impl Chain {
         (0..self.components.len()).into_par_iter().map(total).collect()
     }
 
-    pub(super) fn update_profiles(&mut self, totals: &[Totals], rng: &mut Stream) {
+    pub(super) fn update_mixture(
+        &mut self,
+        slots: &mut Slots,
+        totals: &[Totals],
+        rng: &mut Stream,
+    ) {
+        if self.model.fixed_profiles.is_some() {
+            self.update_fixed_mixture(totals, rng);
+            let order = self.allocate(slots, &vec![0.0; slots.labels.len()], 0.0);
+            slots.labels.iter_mut().for_each(|label| *label = order[*label as usize] as u32);
+        } else {
+            self.update_profiles(totals, rng);
+            let rest = self.update_weights(totals, rng);
+            self.reallocate(slots, rest, rng);
+        }
+    }
+
+    fn update_fixed_mixture(&mut self, totals: &[Totals], rng: &mut Stream) {
+        let state = &mut self.state;
+        let total = gamma((self.data.sites() + totals.len()) as f64, rng);
+        for (weight, totals) in state.weights.iter_mut().zip(totals) {
+            *weight = relax_log_gamma((*weight * total).ln(), 1.0 + totals.sites as f64, rng).exp();
+        }
+        let total: f64 = state.weights.iter().sum();
+        state.weights.iter_mut().for_each(|weight| *weight /= total);
+        // Free exchangeabilities may have moved, and the exit rates with them.
+        for (component, logs) in self.components.iter_mut().zip(&state.log_profiles) {
+            *component = Component::new(logs, &state.exchangeabilities);
+        }
+    }
+
+    fn update_profiles(&mut self, totals: &[Totals], rng: &mut Stream) {
         let (state, key) = (&mut self.state, self.key);
         let parts = (&mut state.log_profiles, &mut self.components, totals).into_par_iter();
         parts.enumerate().for_each(|(index, (logs, component, totals))| {
@@ -70,7 +101,7 @@ impl Chain {
     }
 
     /// Updates κ and the occupied components' weights. Returns the weight of all other atoms.
-    pub(super) fn update_weights(&mut self, totals: &[Totals], rng: &mut Stream) -> f64 {
+    fn update_weights(&mut self, totals: &[Totals], rng: &mut Stream) -> f64 {
         let (state, prior) = (&mut self.state, self.model.priors.concentration);
         let sites = self.data.sites() as f64;
         // On this scale the weights are independent gammas, and the occupied ones do not involve κ.
@@ -89,11 +120,22 @@ impl Chain {
     }
 
     /// `rest` is the weight of the empty atoms.
-    pub(super) fn reallocate(&mut self, slots: &mut Slots, rest: f64, rng: &mut Stream) {
-        debug_assert!(self.components_are_current());
+    fn reallocate(&mut self, slots: &mut Slots, rest: f64, rng: &mut Stream) {
         let cap = CAP_IN_SITES / self.data.sites() as f64;
         let (levels, lowest) = self.draw_levels(slots, cap);
         self.add_atoms(rest, lowest, rng);
+        let order = self.allocate(slots, &levels, cap);
+        let kept: Vec<usize> =
+            drop_empty(&mut slots.labels, order.len()).iter().map(|&rank| order[rank]).collect();
+        let state = &mut self.state;
+        state.weights = kept.iter().map(|&atom| state.weights[atom]).collect();
+        state.log_profiles = kept.par_iter().map(|&atom| state.log_profiles[atom]).collect();
+        self.components = kept.par_iter().map(|&atom| self.components[atom].clone()).collect();
+    }
+
+    /// Labels each slot with the rank of the atom that it draws, and returns the atoms by rank.
+    fn allocate(&self, slots: &mut Slots, levels: &[f32], cap: f64) -> Vec<usize> {
+        debug_assert!(self.components_are_current());
         let weights = &self.state.weights;
         let mut order: Vec<usize> = (0..weights.len()).collect();
         order.sort_unstable_by_key(|&atom| (std::cmp::Reverse(weights[atom].to_bits()), atom));
@@ -116,13 +158,7 @@ impl Chain {
             let rng = &mut self.key.stream(Draw::Allocation, task);
             dispatch!(simd::level(), simd => menu.choose(simd, &self.components, sites, sums, rng));
         });
-
-        let kept: Vec<usize> =
-            drop_empty(&mut slots.labels, order.len()).iter().map(|&rank| order[rank]).collect();
-        let state = &mut self.state;
-        state.weights = kept.iter().map(|&atom| state.weights[atom]).collect();
-        state.log_profiles = kept.par_iter().map(|&atom| state.log_profiles[atom]).collect();
-        self.components = kept.par_iter().map(|&atom| self.components[atom].clone()).collect();
+        order
     }
 
     /// Each slot's slice level, and the lowest of them.

@@ -20,12 +20,15 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
 
     // Sites go to the most fitting of some profiles drawn around random columns.
     let seeds = (concentration * (data.sites() as f64 / concentration).ln_1p()).ceil() as usize;
-    let seeds: Vec<Profile> = (0..seeds)
-        .map(|_| {
-            let counts = counts_at(data, rng.random_range(0..data.sites()));
-            draw_log_profile(&counts.map(|count| BASE / 2.0 + 4.0 * count), rng)
-        })
-        .collect();
+    let seeds: Vec<Profile> = match &model.fixed_profiles {
+        Some(fixed) => fixed.iter().map(|profile| profile.map(|p| p.max(1e-300).ln())).collect(),
+        None => (0..seeds)
+            .map(|_| {
+                let counts = counts_at(data, rng.random_range(0..data.sites()));
+                draw_log_profile(&counts.map(|count| BASE / 2.0 + 4.0 * count), rng)
+            })
+            .collect(),
+    };
     let nearest = |site| {
         let counts = counts_at(data, site);
         let fit = |seed: &Profile| -> f64 {
@@ -35,13 +38,19 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
         fits.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(seed, _)| seed as u32)
     };
     let mut allocation: Vec<u32> = (0..data.sites()).into_par_iter().map(nearest).collect();
-    let kept = drop_empty(&mut allocation, seeds.len());
-    let mut totals = vec![[BASE; STATES]; kept.len()];
-    let mut weights = vec![0.0; kept.len()];
-    for (site, &component) in allocation.iter().enumerate() {
-        add(&mut totals[component as usize], &counts_at(data, site));
-        weights[component as usize] += 1.0 / (data.sites() as f64 + concentration);
-    }
+    let (log_profiles, weights) = if model.fixed_profiles.is_some() {
+        let weights = vec![1.0 / seeds.len() as f64; seeds.len()];
+        (seeds, weights)
+    } else {
+        let kept = drop_empty(&mut allocation, seeds.len());
+        let mut totals = vec![[BASE; STATES]; kept.len()];
+        let mut weights = vec![0.0; kept.len()];
+        for (site, &component) in allocation.iter().enumerate() {
+            add(&mut totals[component as usize], &counts_at(data, site));
+            weights[component as usize] += 1.0 / (data.sites() as f64 + concentration);
+        }
+        (totals.iter().map(|counts| draw_log_profile(counts, rng)).collect(), weights)
+    };
 
     let lengths = first_lengths(data, f64::from(least_changes) / data.sites() as f64, rng);
     State {
@@ -52,7 +61,7 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
         exchangeabilities: first_exchangeabilities(&model.exchange),
         concentration,
         base: [BASE; STATES],
-        log_profiles: totals.iter().map(|counts| draw_log_profile(counts, rng)).collect(),
+        log_profiles,
         weights,
         allocation,
     }

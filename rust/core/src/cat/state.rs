@@ -57,6 +57,8 @@ pub enum Exchange {
 pub struct Model {
     pub exchange: Exchange,
     pub fixed_shape: Option<f64>,
+    /// A finite mixture in place of the Dirichlet process. Its weights have a flat prior.
+    pub fixed_profiles: Option<Vec<Profile>>,
     pub priors: Priors,
 }
 
@@ -74,22 +76,14 @@ pub struct State {
     /// The Dirichlet process's κ, and its base measure's δ.
     pub concentration: f64,
     pub base: Profile,
-    /// The occupied components, and the one that each site is in.
+    /// The occupied components, or all the fixed ones, and the one that each site is in.
     pub log_profiles: Vec<Profile>,
     pub weights: Vec<f64>,
     pub allocation: Vec<u32>,
 }
 
 impl State {
-    /// The tables grow with a branch's expected jumps, so a length that runs away must stop the run
-    /// before it takes all memory.
-    pub(super) fn check_lengths(&self) -> Result<()> {
-        let fastest = self.exchangeabilities.as_flattened().iter().copied().fold(0.0, f64::max);
-        let bounded = self.lengths.iter().all(|length| length * fastest < 1e5);
-        if bounded { Ok(()) } else { Err(Error::NotFinite("a branch length in the sampler")) }
-    }
-
-    pub(super) fn check(&self, branches: usize, sites: usize) -> Result<()> {
+    pub(super) fn check(&self, branches: usize, sites: usize, model: &Model) -> Result<()> {
         let mut occupied = vec![false; self.weights.len()];
         let allocated =
             |&label: &u32| occupied.get_mut(label as usize).map(|seen| *seen = true).is_some();
@@ -98,10 +92,21 @@ impl State {
                 && self.allocation.len() == sites
                 && self.log_profiles.len() == self.weights.len()
                 && self.allocation.iter().all(allocated)
-                && occupied.iter().all(|&seen| seen),
+                && model.fixed_profiles.as_ref().map_or_else(
+                    || occupied.iter().all(|&seen| seen),
+                    |fixed| fixed.len() == occupied.len(),
+                ),
             "the chain's state does not fit the alignment and the tree",
         )
     }
+}
+
+/// The tables grow with a branch's expected jumps, so a length that runs away must stop the run
+/// before it takes all memory.
+pub(super) fn check_lengths(lengths: &[f64], exchangeabilities: &Matrix) -> Result<()> {
+    let fastest = exchangeabilities.as_flattened().iter().copied().fold(0.0, f64::max);
+    let bounded = lengths.iter().all(|length| length * fastest < 1e5);
+    if bounded { Ok(()) } else { Err(Error::NotFinite("a branch length in the sampler")) }
 }
 
 /// Each pair of states once.

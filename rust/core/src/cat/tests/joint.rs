@@ -158,7 +158,12 @@ fn z_scores(
     (sites, replicates): Design,
     fault: Fault,
 ) -> Vec<(&'static str, f64)> {
-    let model = Model { exchange: exchange.clone(), fixed_shape: None, priors: PRIORS };
+    let model = Model {
+        exchange: exchange.clone(),
+        fixed_shape: None,
+        fixed_profiles: None,
+        priors: PRIORS,
+    };
     let replicate = |number| {
         let rng = &mut stream(&[7, number]);
         let mut state = draw_from_prior(exchange, sites, rng);

@@ -1,0 +1,92 @@
+//! What one draw says about sites, which need not be those that it was fitted to.
+
+use super::component::Component;
+use super::data::Data;
+use super::groups::{Groups, split};
+use super::history::{Histories, Summary};
+use super::pass::{Mappers, Pass};
+use super::poisson::Poisson;
+use super::process::Process;
+use super::state::{check_lengths, pairs};
+use super::tables::Tables;
+use crate::alignment::{Matrix, Profile};
+use crate::error::{Result, require};
+use crate::random::stream;
+use rayon::prelude::*;
+
+/// The parameters of a draw, with any list of profiles.
+pub struct Scorer<'a> {
+    pub data: &'a Data,
+    /// Not normalised, with a diagonal of zero.
+    pub exchangeabilities: &'a Matrix,
+    pub lengths: &'a [f64],
+    pub shape: f64,
+    pub profiles: &'a [Profile],
+}
+
+impl Scorer<'_> {
+    /// The log-likelihood of each of `sites` under the profile beside it, averaged over the rates.
+    pub fn log_likelihoods(&self, sites: &[u32], profiles: &[u32]) -> Result<Vec<f64>> {
+        require(
+            sites.len() == profiles.len()
+                && sites.iter().all(|&site| (site as usize) < self.data.sites()),
+            "each site must be in the alignment and have one profile",
+        )?;
+        let (components, groups) = self.group(profiles)?;
+        let pass = self.pass(&components);
+        let sites: Vec<u32> = groups.sites.iter().map(|&pair| sites[pair as usize]).collect();
+        let values = if self.is_poisson() {
+            prune::<Poisson>(&pass, &groups, &sites)
+        } else {
+            prune::<Tables>(&pass, &groups, &sites)
+        };
+        Ok(groups.in_site_order(values.into_iter()))
+    }
+
+    /// The substitutions at each site, in one history drawn given its column and its profile.
+    pub fn substitutions(&self, allocation: &[u32], key: &[u64]) -> Result<Vec<u32>> {
+        require(allocation.len() == self.data.sites(), "each site needs one profile")?;
+        let (components, groups) = self.group(allocation)?;
+        let tasks = groups.tasks();
+        let mut histories: Vec<_> = tasks.iter().map(|_| Histories::default()).collect();
+        let mut summaries = vec![Summary::default(); allocation.len()];
+        // The Poisson kernel also counts events that change nothing, so it is not used here.
+        self.pass(&components).map::<Tables>(
+            &Mappers::default(),
+            (&groups, &tasks),
+            (&mut histories, &mut summaries),
+            |task| stream(&[key, &[task as u64]].concat()),
+        );
+        Ok(groups.in_site_order(summaries.iter().map(|summary| summary.events)))
+    }
+
+    pub fn is_poisson(&self) -> bool {
+        pairs().all(|(a, b)| self.exchangeabilities[a][b].to_bits() == 1_f64.to_bits())
+    }
+
+    fn group(&self, labels: &[u32]) -> Result<(Vec<Component>, Groups)> {
+        require(
+            self.lengths.len() == self.data.tree.branches()
+                && labels.iter().all(|&label| (label as usize) < self.profiles.len()),
+            "the draw does not fit the tree and the sites",
+        )?;
+        check_lengths(self.lengths, self.exchangeabilities)?;
+        let component = |profile: &Profile| {
+            Component::new(&profile.map(|p| p.max(1e-300).ln()), self.exchangeabilities)
+        };
+        let components = self.profiles.par_iter().map(component).collect();
+        Ok((components, Groups::new(labels, self.profiles.len())))
+    }
+
+    fn pass<'a>(&'a self, components: &'a [Component]) -> Pass<'a> {
+        Pass::new(self.data, self.exchangeabilities, components, self.lengths, self.shape)
+    }
+}
+
+fn prune<P: Process>(pass: &Pass, groups: &Groups, sites: &[u32]) -> Vec<f64> {
+    let (tasks, mappers) = (groups.tasks(), Mappers::<P>::default());
+    let mut values = vec![0.0; sites.len()];
+    let parts = tasks.par_iter().zip(split(&mut values, &tasks));
+    parts.for_each(|(task, values)| pass.prune(&mappers, task, sites, values));
+    values
+}
