@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from catcore.composition import CcaResult as CcaResult
     from catcore.composition import SymmetryResult as SymmetryResult
     from catcore.data.alignment import Alignment as Alignment
+    from catcore.data.mixture import Mixture as Mixture
     from catcore.data.model import Model as Model
     from catcore.data.model import parse_model as parse_model
     from catcore.data.profiles import Profiles as Profiles
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from catcore.inference import TreeResult as TreeResult
     from catcore.inference import infer_tree as infer_tree
     from catcore.io.alignments import read_alignment as read_alignment
+    from catcore.io.mixtures import read_mixture as read_mixture
     from catcore.io.newick import parse_tree as parse_tree
     from catcore.io.newick import read_tree as read_tree
     from catcore.io.newick import read_trees as read_trees
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "composition": ["CcaResult", "SymmetryResult"],
     "data.alignment": ["Alignment"],
+    "data.mixture": ["Mixture"],
     "data.model": ["Model", "parse_model"],
     "data.profiles": ["Profiles", "keff"],
     "data.tree": ["Tree"],
@@ -50,6 +53,7 @@ _EXPORTS = {
     "hypotheses": ["TopologyTests", "test_topologies"],
     "inference": ["TreeResult", "infer_tree"],
     "io.alignments": ["read_alignment"],
+    "io.mixtures": ["read_mixture"],
     "io.newick": ["parse_tree", "read_tree", "read_trees"],
     "io.profiles": ["read_profiles"],
     "likelihood": ["Likelihood", "site_log_likelihoods"],

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catcore.data.alignment import Alignment
+from catcore.data.mixture import Mixture
 from catcore.data.model import Model, parse_model
 from catcore.data.names import find_names, listed
 from catcore.data.profiles import Profiles
@@ -19,6 +20,7 @@ from catcore.errors import InputError
 from catcore.io.alignments import read_alignment
 from catcore.io.foreign import ForeignTree, alignment_from, is_foreign_tree, tree_from
 from catcore.io.matrices import read_matrix
+from catcore.io.mixtures import find_mixture
 from catcore.io.newick import parse_tree, read_tree
 from catcore.io.profiles import read_profiles
 from catcore.io.text import FilePath, expanded, reading
@@ -45,6 +47,7 @@ class SampledProfiles(Protocol):
 AlignmentLike = Alignment | FilePath | Iterable[Any]
 TreeLike = Tree | FilePath | ForeignTree
 ModelLike = Model | FilePath
+MixtureLike = Mixture | FilePath
 ProfilesLike = Profiles | SampledProfiles | FilePath
 OutgroupLike = str | Sequence[str]
 
@@ -94,6 +97,14 @@ def is_run_folder(given: object) -> TypeGuard[FilePath]:
 
 def as_model(model: ModelLike) -> Model:
     return model if isinstance(model, Model) else parse_model(_path(model, "a Model, its name"))
+
+
+def as_mixture(mixture: MixtureLike) -> Mixture:
+    if isinstance(mixture, Mixture):
+        return mixture
+    if found := find_mixture(_path(mixture, "a Mixture, its name")):
+        return found
+    raise InputError(f"{mixture} is neither a file nor the name of a mixture, such as C60")
 
 
 def as_outgroup(outgroup: OutgroupLike | None, names: Sequence[str]) -> tuple[str, ...]:

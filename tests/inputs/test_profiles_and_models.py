@@ -101,6 +101,11 @@ def test_keff():
         ("POISSON + g8{0.80}", "Poisson+G8{0.8}"),
         ("gtr20+G4+cat", "GTR+CAT+G4"),
         ("MTZOA+cat-pmsf", "mtZoa+CAT-PMSF"),
+        ("lg+r+i{.25}", "LG+I{0.25}+R4"),
+        ("WAG+R2{1,1,1,3}+I", "WAG+I+R2{0.5,0.5,0.5,1.5}"),
+        ("c20", "Poisson+C20+G4"),
+        ("LG+pmsf+F+c60+R3", "LG+C60+PMSF+F+R3"),
+        ("LG+mwopt+C10", "LG+C10+MWOPT+G4"),
     ],
 )
 def test_model_names_ignore_case_and_order(text, name):
@@ -108,7 +113,12 @@ def test_model_names_ignore_case_and_order(text, name):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "LGG", "LG+", "LG+G0", "LG+G99", "LG+G4+G8", "LG+G4{0}", "LG+G4{x}", "x" * 300]
+    "text",
+    [
+        *("", "LGG", "LG+", "LG+G0", "LG+G99", "LG+G4+G8", "LG+G4{0}", "LG+G4{x}", "x" * 300),
+        *("LG+G4+R4", "LG+R1", "LG+R2{1,1}", "LG+I{1}", "LG+I{}", "LG+F{1}", "LG+C70", "LG+PMSF"),
+        *("LG+MWOPT", "LG+C10+C20", "LG+C10+CAT"),
+    ],
 )
 def test_bad_models_are_refused(text):
     with pytest.raises(InputError, match="model"):
@@ -153,7 +163,7 @@ def test_bad_matrices_are_refused(saved, text, message):
         ("LG+F", Profiles(VALUES[:2], "paml"), r"leave out \+F"),
         ("LG", VALUES[:2], "amino-acid order"),
         ("LG+CAT-PMSF", None, "needs site profiles"),
-        ("GTR+G4", None, "catcore profiles"),
+        ("LG+C10+PMSF", Profiles(VALUES[:2], "paml"), r"leave out \+C10\+PMSF"),
     ],
 )
 def test_a_model_is_never_guessed(model, profiles, message):

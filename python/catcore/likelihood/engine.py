@@ -131,6 +131,8 @@ def native_likelihood(
     alignment: Alignment, model: Model, profiles: Profiles | None, threads: int
 ) -> _core.Likelihood:
     """The core's object, for a model that `resolve_model` has given."""
+    if model.unknowns or model.components or model.free_rates or model.invariant:
+        raise InputError(f"{model.name} has no likelihood yet")
     assert model.exchangeabilities is not None
     if profiles is not None:
         frequencies = profiles.values
