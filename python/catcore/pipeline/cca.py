@@ -1,11 +1,8 @@
 """`cca`: checks the whole plan, fits every hypothesis under every model, and draws the result."""
 
-import json
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from catcore import composition, figures
@@ -45,9 +42,9 @@ from catcore.hypotheses import (
     fit_hypotheses,
 )
 from catcore.hypotheses.fitting import GIVEN
-from catcore.io.text import FilePath, expanded, reading
+from catcore.io.text import FilePath
+from catcore.pipeline.folders import alignment_of, as_list, trees_of
 from catcore.storage import ProgressCallback, Session, open_session, require_memory
-from catcore.storage.folder import SUMMARY
 
 MAX_HYPOTHESES = 12
 OUTPUTS = (
@@ -143,10 +140,9 @@ def cca(
     `sitelh` gives ready site log-likelihoods in place of the alignment and the trees. With several
     models, which are then only labels, it is a list with an entry for each.
     """
-    models, sources = _listed(model), _listed(profiles)
+    models, sources = as_list(model), as_list(profiles)
     if is_run_folder(alignment):
-        sources = sources or [alignment]
-        alignment = _alignment_of(expanded(alignment))
+        sources, alignment = sources or [alignment], alignment_of(alignment)
     keff = keff if keff is not None else next(iter(sources), None)
     if keff is None:
         raise InputError("the bins need each site's Keff: give --profiles or --keff")
@@ -163,7 +159,7 @@ def cca(
     else:
         if alignment is None:
             raise InputError("give an alignment, a run folder, or site log-likelihoods (--sitelh)")
-        alignment, hypotheses = as_hypotheses(alignment, trees or _trees_of(sources))
+        alignment, hypotheses = as_hypotheses(alignment, trees or trees_of(sources))
         resolved, runs = resolve_models(alignment, models, sources)
         for each in resolved:
             check_fits(alignment, each, threads)
@@ -215,16 +211,10 @@ def cca(
     return result
 
 
-def _listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
 def _by_model(sitelh: Any, labels: Sequence[object]) -> dict[str, SiteLikelihoodsLike]:
     if len(labels) < 2:
         return {str(labels[0]) if labels else GIVEN: sitelh}
-    if not len(_listed(sitelh)) == len(labels) == len(set(labels)):
+    if not len(as_list(sitelh)) == len(labels) == len(set(labels)):
         raise InputError("each --sitelh needs its own -m, as a label")
     return dict(zip(map(str, labels), sitelh, strict=True))
 
@@ -237,26 +227,3 @@ def _check_size(models: int, hypotheses: int, sites: int, groups: int) -> None:
         )
     comparisons = models * math.comb(hypotheses, 2)
     require_memory(comparisons * (80 * sites + 32 * groups * INTERVAL_REPLICATES), "the analysis")
-
-
-def _alignment_of(folder: Path) -> Path:
-    """The file that a run read, which it recorded as it was typed."""
-    if not (folder / SUMMARY).exists():
-        raise InputError(f"{folder} is not a finished `catcore run`")
-    with reading(folder / SUMMARY) as (text, _):
-        try:
-            recorded = Path(json.loads(text)["inputs"]["alignment"]["file"])
-        except (ValueError, KeyError, TypeError):
-            recorded = Path(SUMMARY, "none")
-    places = (start / recorded for start in (*folder.resolve().parents, Path()))
-    if path := next((place for place in places if place.exists()), None):
-        return path
-    raise InputError(f"the alignment of {folder} is not found: give it, with --profiles {folder}")
-
-
-def _trees_of(sources: Sequence[object]) -> HypothesesLike:
-    if sources and isinstance(folder := sources[0], str | os.PathLike):
-        trees = {"guide": expanded(folder) / "guide.nwk", "final": expanded(folder) / "tree.nwk"}
-        if all(path.exists() for path in trees.values()):
-            return trees
-    raise InputError("give the hypotheses (--trees), or the folder of a finished `catcore run`")
