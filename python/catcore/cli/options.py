@@ -108,6 +108,11 @@ def add_outgroup(parser: ArgumentParser) -> None:
     )
 
 
+def add_scheduler(parser: ArgumentParser) -> None:
+    text = "run the independent jobs on this Dask scheduler (default: on the cores here)"
+    add(parser, "--scheduler", metavar="ADDRESS", help=text)
+
+
 def add_session(parser: ArgumentParser, folder: str = "NAME-COMMAND for NAME.fasta") -> None:
     add(parser, "-o", "--out", metavar="DIR", help=f"the run folder (default: {folder})")
     add(parser, "--threads", type=int, metavar="N", help="default: the cores allowed to catcore")

@@ -77,7 +77,7 @@ class RunFolder:
         return sorted({path for pattern in patterns for path in self.path.glob(pattern)})
 
     def _work(self) -> list[Path]:
-        return self._matching([SUMMARY, f"{CHECKPOINTS}/*.npz", *self._outputs])
+        return self._matching([SUMMARY, f"{CHECKPOINTS}/**/*.npz", *self._outputs])
 
     def _own_record(self, wanted: Mapping[str, Any]) -> dict[str, Any] | None:
         """This analysis's record, or None if the folder is free. Anything else is refused."""

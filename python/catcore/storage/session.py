@@ -1,7 +1,9 @@
 """What a long analysis needs from its surroundings."""
 
+import copy
 import math
 import secrets
+import shutil
 import signal
 import threading
 import time
@@ -13,13 +15,14 @@ from typing import Any
 
 from catcore import _core
 from catcore.data.alignment import Alignment
-from catcore.data.provenance import Input
+from catcore.data.provenance import Input, digest
 from catcore.errors import InputError, Stopped
 from catcore.io.alignments.gene_folder import describe_genes
 from catcore.io.text import FilePath, expanded
 from catcore.io.writers import format_json
 from catcore.storage.budget import end_dry_run, is_dry_run
 from catcore.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from catcore.storage.cluster import Cluster, Scheduler, connected
 from catcore.storage.folder import SUMMARY, RunFolder
 from catcore.storage.resources import resolve_threads
 
@@ -61,6 +64,9 @@ class Session:
     folder: RunFolder | None = None
     progress: ProgressCallback | None = None
     name: str = "main"
+    #: Where `run_jobs` sends its jobs, if not to this process's cores.
+    cluster: Cluster | None = None
+    is_job: bool = False
     _basis: str = ""
     _part: str = ""
     _title: str = ""
@@ -76,6 +82,28 @@ class Session:
         """One of a stage's jobs, with its own checkpoints. `title` starts its progress messages."""
         return replace(self, _part=f"{self._part}{key}-", _title=title or self._title)
 
+    def job(self, key: str, progress: ProgressCallback) -> "Session":
+        """For `run_jobs`: a session with its own seed, clock and folder of checkpoints."""
+        folder = copy.copy(self.folder)
+        if folder is not None:
+            folder.checkpoints /= f"job-{digest(self.name, self._part, self._basis, key)[:20]}"
+        seed = int(digest(self.seed, key), 16) % MAX_SEED
+        clock = _Clock(self._clock.walltime, self._clock.started)
+        return Session(self.threads, seed, folder, progress, is_job=True, _clock=clock)
+
+    def discard_job(self) -> None:
+        """Removes the checkpoints of a job that has ended."""
+        if self.is_job and self.folder is not None:
+            shutil.rmtree(self.folder.checkpoints, ignore_errors=True)
+
+    def interrupt(self) -> None:
+        """Makes a job save its work and stop, as SIGTERM would."""
+        self._clock.signal = signal.SIGTERM
+
+    @property
+    def signalled(self) -> bool:
+        return self._clock.signal is not None
+
     def has_checkpoints(self) -> bool:
         if self.folder is None:
             return False
@@ -88,6 +116,7 @@ class Session:
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
         if self.folder is not None:
+            self.folder.checkpoints.mkdir(parents=True, exist_ok=True)
             write_checkpoint(self._checkpoint_path(self.folder, name), checkpoint, self._basis)
             self._clock.saved = time.monotonic()
 
@@ -162,6 +191,7 @@ def open_session(
     seed: int | None = None,
     walltime: float | None = None,
     progress: ProgressCallback | None = None,
+    scheduler: Scheduler | None = None,
 ) -> Iterator[Session]:
     """Starts or resumes an analysis.
 
@@ -178,7 +208,8 @@ def open_session(
         if walltime is not None:
             raise InputError("a wall time needs an output folder to save the work in")
         end_dry_run(session.threads)
-        yield session
+        with connected(scheduler, session.threads) as cluster:
+            yield replace(session, cluster=cluster)
         return
     given = {name: value for name, value in inputs.items() if value is not None}
     digests = {name: value.digest() for name, value in given.items()}
@@ -196,7 +227,12 @@ def open_session(
         folder.check(identity, seed)
         end_dry_run(session.threads)
     clock = _Clock(walltime or math.inf)
-    with _deferring_signals(clock), folder.claimed(identity, drawn, seed is not None) as recorded:
+    with (
+        connected(scheduler, session.threads) as cluster,
+        _deferring_signals(clock),
+        folder.claimed(identity, drawn, seed is not None) as recorded,
+    ):
+        session = replace(session, cluster=cluster)
         provenance = {
             "version": _core.__version__,
             "command": command,
