@@ -11,6 +11,7 @@ from catcore.data.model import parse_model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.io.writers import format_fasta, format_sitefreq, format_trees
+from catcore.simulation import evolve
 
 
 def random_tree(taxa: int, rng: np.random.Generator) -> Tree:
@@ -39,16 +40,8 @@ def write_simulation(folder: Path, taxa: int, sites: int, components: int) -> Pa
         np.tile(model.frequencies, (sites, 1)) if pool is None else rng.choice(pool, sites), "paml"
     )
     assert model.exchangeabilities is not None
-    codes = _core.simulate(
-        taxa,
-        (tree.parents, tree.lengths),
-        model.exchangeabilities,
-        profiles.values,
-        rng.choice(_core.gamma_rates(0.8, 4), sites),
-        normalise=True,
-        seed=1,
-        threads=1,
-    )
+    rates = rng.choice(_core.gamma_rates(0.8, 4), sites)
+    codes = evolve(tree, model.exchangeabilities, profiles.values, rates, seed=1).alignment.codes
     missing = rng.random((taxa, -(-sites // 200))) < 0.2
     missing[missing.all(axis=1)] = False
     codes[missing.repeat(200, axis=1)[:, :sites]] = 23

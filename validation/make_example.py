@@ -13,6 +13,7 @@ from catcore.data.alignment import Alignment
 from catcore.data.profiles import Profiles
 from catcore.io.newick import parse_tree
 from catcore.io.writers import format_fasta, format_trees
+from catcore.simulation import evolve
 
 TREE = parse_tree(
     "(((Out1:0.4,Out2:0.4):0.2,Out3:0.5):2.0,"
@@ -27,17 +28,9 @@ def simulate_example(seed: int = 3) -> Alignment:
     """Equal exchangeabilities, gamma rates, and profiles that allow about three residues."""
     rng = np.random.default_rng(seed)
     pool = rng.dirichlet(np.full(20, 0.12), COMPONENTS)
-    codes = _core.simulate(
-        TREE.tips,
-        (TREE.parents, TREE.lengths),
-        1 - np.eye(20),
-        Profiles(rng.choice(pool, SITES), "paml").values,
-        rng.choice(_core.gamma_rates(1.0, 4), SITES),
-        normalise=True,
-        seed=seed,
-        threads=1,
-    )
-    return Alignment(TREE.names, codes)
+    profiles = Profiles(rng.choice(pool, SITES), "paml").values
+    rates = rng.choice(_core.gamma_rates(1.0, 4), SITES)
+    return evolve(TREE, 1 - np.eye(20), profiles, rates, seed=seed).alignment
 
 
 if __name__ == "__main__":

@@ -81,9 +81,11 @@ def correlation_tail(correlation: float, pairs: int) -> float: ...
 def parse_rows(
     text: str, first_line: int, columns: int
 ) -> tuple[NDArray[np.float64], list[int]]: ...
+def format_rows(
+    first: int, values: NDArray[np.float64], fractions: int, separator: str
+) -> bytes: ...
 
 # The CAT sampler
-# The CAT sampler and the simulator
 
 _Branches: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64]]
 
@@ -124,14 +126,22 @@ class DrawScorer:
         self, parameters: _Parameters, allocation: NDArray[np.uint32], key: Sequence[int]
     ) -> NDArray[np.uint32]: ...
 
-def simulate(
-    tips: int,
-    tree: _Branches,
-    exchangeabilities: NDArray[np.float64],
-    profiles: NDArray[np.float64],
-    rates: NDArray[np.float64],
+# The simulator
+
+SIMULATION_BLOCK: int
+
+def evolve(
+    codes: NDArray[np.uint8],
+    substitutions: NDArray[np.uint32],
     *,
+    tree: _Branches,
+    regimes: Sequence[int],
+    exchangeabilities: NDArray[np.float64],
     normalise: bool,
-    seed: int,
+    first: int,
+    profiles: NDArray[np.float64],
+    allocation: NDArray[np.uint32],
+    rates: NDArray[np.float64],
+    key: Sequence[int],
     threads: int,
-) -> NDArray[np.uint8]: ...
+) -> None: ...

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import catcore
-from catcore import InputError, _core, sample_profiles
+from catcore import InputError, sample_profiles
 from catcore.sampling import sampler
 
 EXAMPLE = Path(catcore.__file__).with_name("example")
@@ -138,21 +138,6 @@ def test_a_matrix_with_zeros_still_joins_every_pair(small):
 def test_bad_options_are_refused(small, options, cause):
     with pytest.raises(InputError, match=cause):
         sample_profiles(*small, **options)
-
-
-def test_simulated_frequencies_follow_the_profiles_and_the_likelihood():
-    tree = catcore.parse_tree("(a:0.1,b:0.4,c:0.9);")
-    profile = np.array([0.6, 0.3, 0.1] + [0] * 17)
-    sites, model = 60_000, catcore.parse_model("LG")
-    profiles = catcore.Profiles(np.tile(profile, (sites, 1)), "paml")
-    inputs = (3, (tree.parents, tree.lengths), model.exchangeabilities, profiles.values)
-    codes = _core.simulate(*inputs, np.ones(sites), normalise=True, seed=1, threads=2)
-    patterns, counts = np.unique(codes, axis=1, return_counts=True)
-    own = catcore.Profiles(profiles.values[: len(counts)], "paml")
-    logs = catcore.site_log_likelihoods(catcore.Alignment("abc", patterns), tree, model, own)
-    expected = sites * np.exp(logs)
-    assert len(counts) == 27
-    assert ((counts - expected) ** 2 / expected).sum() < 54  # 26 degrees of freedom, p = 0.001
 
 
 def test_poisson_profiles_agree_with_phylobayes(shared_data):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from catcore import _core
 from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES
 from catcore.data.profiles import Profiles
@@ -38,20 +39,13 @@ def format_fasta(alignment: Alignment) -> Iterator[str]:
 
 
 def format_sitefreq(profiles: Profiles) -> Iterator[str]:
-    """IQ-TREE's .sitefreq, with eight decimals and every value strictly between 0 and 1."""
-    # Looking up four digits at a time is many times faster than formatting each number.
-    digits = np.char.zfill(np.arange(10_000).astype("S4"), 4)
     for start in range(0, profiles.sites, _ROWS_PER_PIECE):
-        values = profiles.values[start : start + _ROWS_PER_PIECE]
-        units = np.rint(values * 1e8).astype(np.int32).clip(1, 10**8 - 1)
-        cells = np.empty(values.shape, dtype=[("start", "S3"), ("high", "S4"), ("low", "S4")])
-        cells["start"], cells["high"], cells["low"] = (
-            b" 0.",
-            digits[units // 10_000],
-            digits[units % 10_000],
-        )
-        rows = cells.view(f"S{STATES * cells.itemsize}").ravel().tolist()
-        yield b"".join([b"%d%b\n" % row for row in enumerate(rows, start + 1)]).decode()
+        yield sitefreq_rows(profiles.values[start : start + _ROWS_PER_PIECE], start).decode()
+
+
+def sitefreq_rows(values: NDArray[np.float64], before: int) -> bytes:
+    """Rows of IQ-TREE's .sitefreq, with eight decimals and every value strictly between 0 and 1."""
+    return _core.format_rows(before + 1, values.clip(1e-8, 1 - 1e-8, order="C"), STATES, " ")
 
 
 def format_paml(

@@ -1,8 +1,9 @@
-//! Large tables of numbers, which Python reads several times more slowly.
+//! Large tables of numbers, which Python reads and writes several times more slowly.
 
 use crate::convert::InputError;
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
 type Rows<'py> = (Bound<'py, PyArray1<f64>>, Vec<usize>);
 
@@ -47,6 +48,64 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Lines of a site's number, counting on from `first`, and its row of `values`, all from 0 to 10^7.
+/// The first `fractions` columns have eight decimals, and the others are whole numbers.
+#[pyfunction]
+fn format_rows<'py>(
+    py: Python<'py>,
+    first: u64,
+    values: PyReadonlyArray2<f64>,
+    fractions: usize,
+    separator: char,
+) -> PyResult<Bound<'py, PyBytes>> {
+    // Adding this leaves the nearest whole number in the low bits.
+    const ROUNDER: f64 = (1_u64 << 52) as f64;
+    const UNITS: u64 = 100_000_000;
+    let (columns, values) = (values.as_array().ncols(), values.as_slice()?);
+    let text = py.detach(|| {
+        let mut text = Vec::with_capacity(values.len() * 12);
+        for (row, site) in values.chunks(columns).zip(first..) {
+            push_whole(&mut text, site);
+            for &value in &row[..fractions] {
+                let units = (value * UNITS as f64 + ROUNDER).to_bits() - ROUNDER.to_bits();
+                if units < UNITS {
+                    text.extend_from_slice(&[separator as u8, b'0', b'.']);
+                } else {
+                    text.push(separator as u8);
+                    push_whole(&mut text, units / UNITS);
+                    text.push(b'.');
+                }
+                text.extend_from_slice(&eight_digits(units % UNITS));
+            }
+            for &value in &row[fractions..] {
+                text.push(separator as u8);
+                push_whole(&mut text, value as u64);
+            }
+            text.push(b'\n');
+        }
+        text
+    });
+    Ok(PyBytes::new(py, &text))
+}
+
+fn push_whole(text: &mut Vec<u8>, number: u64) {
+    if number >= 100_000_000 {
+        text.extend_from_slice(number.to_string().as_bytes());
+    } else {
+        text.extend_from_slice(&eight_digits(number)[7 - number.max(1).ilog10() as usize..]);
+    }
+}
+
+/// Halves the number three times, with the parts side by side in one word.
+fn eight_digits(number: u64) -> [u8; 8] {
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0xF_000F_000F_000F;
+    (tens | ((twos - 10 * tens) << 8) | 0x3030_3030_3030_3030).to_le_bytes()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(format_rows, module)?)?;
     module.add_function(wrap_pyfunction!(parse_rows, module)?)
 }
