@@ -73,6 +73,7 @@ def bowker_tests(codes: NDArray[np.uint8], taxon: int, threads: int) -> NDArray[
 def chi_square_tail(
     values: NDArray[np.float64], degrees: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...
+def parsimony_totals(codes: NDArray[np.uint8], tree: _TreeArrays, threads: int) -> list[int]: ...
 def inversions(ranks: NDArray[np.uint32]) -> int: ...
 def correlation_tail(correlation: float, pairs: int) -> float: ...
 
@@ -125,6 +126,17 @@ class DrawScorer:
     def substitutions(
         self, parameters: _Parameters, allocation: NDArray[np.uint32], key: Sequence[int]
     ) -> NDArray[np.uint32]: ...
+    def rates(
+        self, parameters: _Parameters, allocation: NDArray[np.uint32], key: Sequence[int]
+    ) -> NDArray[np.float64]: ...
+    def mixture_log_likelihoods(
+        self,
+        parameters: _Parameters,
+        sizes: NDArray[np.float64],
+        allocation: NDArray[np.uint32] | None,
+        pruned: int,
+        seed: int,
+    ) -> NDArray[np.float64]: ...
 
 # The simulator
 

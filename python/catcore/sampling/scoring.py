@@ -1,5 +1,6 @@
 """What draws of the sampler say about sites, which need not be those that they were fitted to."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from catcore.data.alignment import Alignment
 from catcore.data.tree import Tree
 from catcore.sampling.draws import Draw
 
+#: How many of the mixture's components a site is pruned under, in each draw.
+PRUNED = 8
+_FRESH_RANGE = (8, 256)
 #: Pairs of site and profile per call to the core, which bounds the memory beside the result.
 _PAIRS_AT_ONCE = 1 << 22
 
@@ -43,6 +47,33 @@ class DrawScorer:
         """
         key = [seed, draw.chain, draw.sweep]
         return self.native.substitutions(draw.parameters(), _indices(draw.allocation), key)
+
+    def rates(self, draw: Draw, seed: int) -> NDArray[np.float64]:
+        """A gamma rate for each site, drawn given its column and its profile."""
+        key = [seed, draw.chain, draw.sweep]
+        return self.native.rates(draw.parameters(), _indices(draw.allocation), key)
+
+    def mixture(
+        self, draw: Draw, seed: int, *, left_out: bool, pruned: int = PRUNED
+    ) -> NDArray[np.float64]:
+        """Each site's log-likelihood as a newcomer to the draw's components, from `pruned` of them.
+
+        It joins one in proportion to its sites, or a new one in proportion to κ, for which some
+        fresh profiles stand. With `left_out` the sites are the chain's own, and each is first
+        taken out of its component. The likelihood's reciprocal is then unbiased, and otherwise
+        the likelihood itself.
+        """
+        random = np.random.default_rng([seed, draw.chain, draw.sweep])
+        fresh = int(np.clip(draw.concentration, *_FRESH_RANGE))
+        profiles = np.concatenate([draw.profiles, random.dirichlet(draw.base, fresh)])
+        sizes = np.bincount(draw.allocation, minlength=len(draw.profiles))
+        return self.native.mixture_log_likelihoods(
+            replace(draw, profiles=profiles).parameters(),
+            np.concatenate([sizes, np.full(fresh, draw.concentration / fresh)]),
+            _indices(draw.allocation) if left_out else None,
+            pruned,
+            int(random.integers(2**63)),
+        )
 
 
 def _indices(values: ArrayLike) -> NDArray[Any]:

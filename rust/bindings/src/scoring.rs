@@ -74,6 +74,32 @@ impl DrawScorer {
         let counts = self.score(py, &parameters, |draw| draw.substitutions(allocation, &key))?;
         Ok(counts.into_pyarray(py))
     }
+
+    fn rates<'py>(
+        &self,
+        py: Python<'py>,
+        parameters: Parameters,
+        allocation: PyReadonlyArray1<u32>,
+        key: Vec<u64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let allocation = allocation.as_slice()?;
+        Ok(self.score(py, &parameters, |draw| draw.rates(allocation, &key))?.into_pyarray(py))
+    }
+
+    fn mixture_log_likelihoods<'py>(
+        &self,
+        py: Python<'py>,
+        parameters: Parameters,
+        sizes: PyReadonlyArray1<f64>,
+        allocation: Option<PyReadonlyArray1<u32>>,
+        pruned: usize,
+        seed: u64,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let sizes = sizes.as_slice()?;
+        let own = allocation.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+        let work = |draw: &Scorer| draw.mixture_log_likelihoods(sizes, own, pruned, seed);
+        Ok(self.score(py, &parameters, work)?.into_pyarray(py))
+    }
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,9 +1,9 @@
 //! Resampling of sites, correlations and the test of symmetry.
 
-use crate::convert::raise;
+use crate::convert::{self, raise};
 use crate::runtime::in_pool;
 use catcore::error::require;
-use catcore::{resampling, statistics, symmetry};
+use catcore::{parsimony, resampling, statistics, symmetry};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -54,6 +54,19 @@ fn bowker_tests<'py>(
     Ok(rows.into_flattened().into_pyarray(py))
 }
 
+/// The columns that have a residue, and the sums of their distinct residues and fewest changes.
+#[pyfunction]
+fn parsimony_totals(
+    py: Python<'_>,
+    codes: PyReadonlyArray2<u8>,
+    tree: (PyReadonlyArray1<i64>, PyReadonlyArray1<f64>),
+    threads: usize,
+) -> PyResult<[u64; 3]> {
+    let alignment = convert::alignment(&codes)?;
+    let tree = convert::tree(alignment.taxa(), &tree.0, &tree.1)?;
+    in_pool(py, threads, || parsimony::totals(&alignment, &tree))
+}
+
 #[pyfunction]
 fn inversions(py: Python<'_>, ranks: PyReadonlyArray1<u32>) -> PyResult<u64> {
     let ranks = ranks.as_slice()?;
@@ -83,6 +96,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<SiteValues>()?;
     module.add_function(wrap_pyfunction!(bowker_tests, module)?)?;
     module.add_function(wrap_pyfunction!(chi_square_tail, module)?)?;
+    module.add_function(wrap_pyfunction!(parsimony_totals, module)?)?;
     module.add_function(wrap_pyfunction!(inversions, module)?)?;
     module.add_function(wrap_pyfunction!(correlation_tail, module)?)
 }

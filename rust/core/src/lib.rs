@@ -8,6 +8,7 @@ pub mod cat;
 pub mod error;
 pub mod fit;
 pub mod likelihood;
+pub mod parsimony;
 pub mod random;
 pub mod rates;
 pub mod resampling;

@@ -11,6 +11,7 @@ mod mapping;
 mod mixture_moves;
 mod pass;
 mod poisson;
+mod predictive;
 mod process;
 mod profiles;
 mod rate_law;

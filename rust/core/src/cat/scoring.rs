@@ -7,6 +7,7 @@ use super::history::{Histories, Summary};
 use super::pass::{Mappers, Pass};
 use super::poisson::Poisson;
 use super::process::Process;
+use super::rate_law::category_rates;
 use super::state::{check_lengths, pairs};
 use super::tables::Tables;
 use crate::alignment::{Matrix, Profile};
@@ -45,6 +46,21 @@ impl Scorer<'_> {
 
     /// The substitutions at each site, in one history drawn given its column and its profile.
     pub fn substitutions(&self, allocation: &[u32], key: &[u64]) -> Result<Vec<u32>> {
+        self.of_histories(allocation, key, |summary| summary.events)
+    }
+
+    /// A gamma rate for each site, drawn given its column and its profile.
+    pub fn rates(&self, allocation: &[u32], key: &[u64]) -> Result<Vec<f64>> {
+        let rates = category_rates(self.shape, 1.0);
+        self.of_histories(allocation, key, |summary| rates[usize::from(summary.rate)].into())
+    }
+
+    fn of_histories<T: Clone + Default>(
+        &self,
+        allocation: &[u32],
+        key: &[u64],
+        read: impl Fn(&Summary) -> T,
+    ) -> Result<Vec<T>> {
         require(allocation.len() == self.data.sites(), "each site needs one profile")?;
         let (components, groups) = self.group(allocation)?;
         let tasks = groups.tasks();
@@ -57,7 +73,7 @@ impl Scorer<'_> {
             (&mut histories, &mut summaries),
             |task| stream(&[key, &[task as u64]].concat()),
         );
-        Ok(groups.in_site_order(summaries.iter().map(|summary| summary.events)))
+        Ok(groups.in_site_order(summaries.iter().map(read)))
     }
 
     pub fn is_poisson(&self) -> bool {
