@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import analyses
+import loading
 import sampler
 import scaling
 import trees
@@ -20,6 +21,7 @@ SECTIONS = {
     "threads": scaling.threads,
     "large": scaling.large,
     "small": scaling.small,
+    "files": loading.files,
     "au": analyses.au_test,
     "cca": analyses.cca_tables,
 }

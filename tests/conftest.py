@@ -77,7 +77,9 @@ def outputs():
     """Gives a run folder's outputs as `{name: content}`, timings aside."""
 
     def read(folder):
-        files = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+        paths = [path for path in folder.rglob("*") if path.is_file()]
+        paths = [path for path in paths if "checkpoints" not in path.relative_to(folder).parts]
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
         summary = json.loads(files["summary.json"])
         del summary["timing"]
         for name in [name for name in files if name.endswith(".trace")]:

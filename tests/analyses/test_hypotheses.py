@@ -146,6 +146,8 @@ def test_damaged_site_likelihoods_are_refused(saved, text):
     [
         "Site,0\n1,20\n2,2.5\n",
         "20\n2.5",
+        "site;keff\n1;20\n2;2,5\n",
+        '"","site","keff"\n"1",1,20\n"2",2,2.5\n',
         "1 20\n2 2.5",
         "site\tkeff\tok\n1\t20\ttrue\n2\t2.5\ttrue",
     ],

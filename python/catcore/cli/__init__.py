@@ -41,7 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would complain again on its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return status.FAILED
-    except (OSError, NumericalError) as error:
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        return _fail(f"error: {cause}", status.FAILED)
+    except NumericalError as error:
         return _fail(f"error: {error}", status.FAILED)
     except MemoryError:
         return _fail("error: out of memory", status.FAILED)

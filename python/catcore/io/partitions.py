@@ -16,7 +16,8 @@ _ITEM = re.compile(
     r"(?P<first>\d{1,12})(?:\s*-\s*(?P<last>\d{1,12}|\.))?(?:\s*[\\/]\s*(?P<step>\d{1,12}))?"
     rf"(?![^\s,])|{nexus.QUOTED}|[^\s,]+"
 )
-_DEFINITION = re.compile(rf"\s*\*?\s*({nexus.QUOTED}|[^=]*)\s*=(.*)", re.DOTALL)
+_DEFINITION = re.compile(rf"\s*+\*?\s*+({nexus.QUOTED}|[^=]*+)\s*=(.*)", re.DOTALL)
+_ENTRY = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 _COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*\})")
 
 
@@ -66,7 +67,7 @@ def _nexus(text: str, sites: int) -> _Sets:
         return sets
     genes: _Sets = {}
     scheme, line = schemes[0]
-    for entry in _COMMA_OUTSIDE_BRACES.split(scheme):
+    for entry in _ENTRY.findall(scheme):
         # The label is a model (IQ-TREE), a count (MrBayes) or the gene's name (PAUP*).
         label, _, members = map(str.strip, entry.rpartition(":"))
         name = nexus.unquoted(members if nexus.unquoted(members) in sets else label or members)
@@ -77,6 +78,8 @@ def _nexus(text: str, sites: int) -> _Sets:
 def _add(sets: _Sets, name: str, numbers: NDArray[np.int64], line: int) -> None:
     if name in sets:
         raise InputError(f"line {line}: there are two genes named {name!r}")
+    if not numbers.size:
+        raise InputError(f"line {line}: gene {name!r} has no sites")
     sets[name] = numbers
 
 

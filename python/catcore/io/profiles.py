@@ -8,9 +8,8 @@ from catcore import _core
 from catcore.data.alphabet import ALPHABETICAL_ORDER, PAML_ORDER, STATES
 from catcore.data.profiles import Profiles
 from catcore.errors import InputError
-from catcore.io.text import FilePath, line_at, reading
+from catcore.io.text import FIRST_ROW, FilePath, line_at, reading
 
-_FIRST_LINE = re.compile(r"^[^\S\n]*+[^#\s].*", re.MULTILINE)
 _WORD = re.compile(r'[^\s,;"]+')
 
 
@@ -42,7 +41,7 @@ def read_profiles(path: FilePath) -> Profiles:
 
 def _header(text: str) -> tuple[str, int]:
     """The order of the amino acids, and the line where the rows start."""
-    if first := _FIRST_LINE.search(text):
+    if first := FIRST_ROW.search(text):
         words, after = _WORD.findall(first[0].upper()), line_at(text, first.end()) + 1
         if len(words) <= STATES + 1 and sorted(words[-STATES:]) == sorted(PAML_ORDER):
             return "".join(words[-STATES:]), after

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from catcore.data.alphabet import STATES
 from catcore.data.provenance import Source, digest
 from catcore.errors import InputError
-from catcore.io.text import FilePath, excerpt, line_at, numbered_lines, reading
+from catcore.io.text import FIRST_ROW, FilePath, excerpt, line_at, numbered_lines, reading
 
-_FIRST_LINE = re.compile(r"^[^\S\n]*+[^#\s].*", re.MULTILINE)
 _SEPARATORS = str.maketrans(',;"', "   ")
 _NUMBER = re.compile(r"[-+]?[\d.]+(?:e[-+]?\d+)?", re.IGNORECASE)
 
@@ -72,7 +71,7 @@ def read_keff(path: FilePath) -> SiteRows | None:
 
 def _first_line(text: str) -> tuple[list[str], int]:
     """The words of the first line that is not a comment, and where it ends."""
-    if not (line := _FIRST_LINE.search(text)):
+    if not (line := FIRST_ROW.search(text)):
         raise InputError("there is nothing but comments")
     # R heads its column of row names with "".
     return _spaced(re.sub(r'^""', "row", line[0])).lower().split(), line.end()
@@ -106,7 +105,7 @@ def _column(text: str, names: Sequence[str] | None) -> NDArray[np.float64] | Non
 
 def _spaced(text: str) -> str:
     """Spaces between the cells. Where semicolons or tabs part them, a comma is a decimal mark."""
-    first = _FIRST_LINE.search(text)
+    first = FIRST_ROW.search(text)
     if first and re.search(r"[^\s,]\s*[;\t]\s*[^\s,]", first[0]):
         text = text.replace(",", ".")
     return text.translate(_SEPARATORS)

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from catcore.errors import InputError
 FilePath = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 4 * 2**30
+#: Finds a table's first line that is neither a comment nor a spreadsheet's empty row.
+FIRST_ROW = re.compile(r'^(?:[^\S\n]|[,;"])*+[^#\s].*', re.MULTILINE)
 
 
 def expanded(path: FilePath) -> Path:

@@ -14,12 +14,9 @@ from catcore.sampling import ProfilesResult
 REFERENCES = {
     "Abascal et al. 2007": "Abascal F, Posada D, Zardoya R. 2007. MtArt: a new model of amino acid "
     "replacement for Arthropoda. Mol Biol Evol 24:1-5.",
-    "Adachi and Hasegawa 1996": "Adachi J, Hasegawa M. 1996. Model of amino acid substitution in "
-    "proteins encoded by mitochondrial DNA. J Mol Evol 42:459-468.",
-    "Bowker 1948": "Bowker AH. 1948. A test for symmetry in contingency tables. J Am Stat Assoc "
-    "43:572-574.",
+    "Adachi and Hasegawa 1996": "Adachi J, Hasegawa M. 1996. doi:10.1007/BF02498640.",
     "Holm 1979": "Holm S. 1979. A simple sequentially rejective multiple test procedure. Scand J "
-    "Stat 6:65-70.",
+    "Stat, pages 65-70. jstor.org/stable/4615733.",
     "Jones et al. 1992": "Jones DT, Taylor WR, Thornton JM. 1992. The rapid generation of mutation "
     "data matrices from protein sequences. Comput Appl Biosci 8:275-282.",
     "Lartillot and Philippe 2004": "Lartillot N, Philippe H. 2004. A Bayesian mixture model for "
@@ -31,11 +28,12 @@ REFERENCES = {
     "phylogenetic bootstrap. Mol Biol Evol 30:1188-1195.",
     "Rota-Stabelli et al. 2009": "Rota-Stabelli O, Yang Z, Telford MJ. 2009. MtZoa: a general "
     "mitochondrial amino acid substitutions model for animal evolutionary studies. Mol Phylogenet "
-    "Evol 52:268-272.",
+    "Evol. doi:10.1016/j.ympev.2009.01.011.",
     "Shimodaira 2002": "Shimodaira H. 2002. An approximately unbiased test of phylogenetic tree "
     "selection. Syst Biol 51:492-508.",
     "Szánthó et al. 2023": "Szánthó LL, Lartillot N, Szöllősi GJ, Schrempf D. 2023. "
-    "Compositionally constrained sites drive long-branch attraction. Syst Biol 72:767-780.",
+    "Compositionally constrained sites drive long-branch attraction. Syst Biol. "
+    "doi:10.1093/sysbio/syad013.",
     "Wang et al. 2018": "Wang H-C, Minh BQ, Susko E, Roger AJ. 2018. Modeling site heterogeneity "
     "with posterior mean site frequency profiles accelerates accurate phylogenomic estimation. "
     "Syst Biol 67:216-235.",
@@ -129,7 +127,7 @@ def constraint(result: CcaResult) -> str:
 
 def composition(result: SymmetryResult) -> str:
     return (
-        "Compositional homogeneity across taxa was tested by the matched-pairs test of symmetry "
-        "(Bowker 1948) with a sequential correction (Holm 1979), which rejected "
+        "Compositional homogeneity across taxa was tested by Bowker's matched-pairs test of "
+        "symmetry with a sequential correction (Holm 1979), which rejected "
         f"{result.rejected['p_holm']:,} of {len(result.columns['p']):,} pairs at the 5% level."
     )

@@ -11,7 +11,7 @@ from catcore.io.alignments.blocks import rows_by_name
 from catcore.io.alignments.rows import Row, check_lengths, squeezed
 from catcore.io.text import line_at, numbered_lines
 
-_NAME = re.compile(rf"\s*({nexus.QUOTED}|\S+)")
+_QUOTED_NAME = re.compile(rf"\s*({nexus.QUOTED})")
 _STATE_SET = re.compile(r"[({]([A-Za-z, ]+)[)}]")
 _AMBIGUOUS = {frozenset("ND"): "B", frozenset("QE"): "Z", frozenset("IL"): "J"}
 
@@ -31,10 +31,11 @@ def nexus_rows(text: str) -> list[Row]:
     taxa, sites = _check_options(options)
     start, end = matrices[0].start, matrices[0].end
     lines = numbered_lines(text[start:end], line_at(text, start))
-    pieces = [(number, *_split(line)) for number, line in lines]
+    pieces = (_split(number, line) for number, line in lines)
+    _, first, residues = _split(*lines[0]) if lines else (0, "", "")
+    is_short = len(squeezed(residues)) < sites
     # Some programs interleave without saying so.
-    names_repeat = len(pieces) > 1 and pieces[0][1] in (name for _, name, _ in pieces[1:])
-    is_short = bool(pieces) and len(squeezed(pieces[0][2])) < sites
+    names_repeat = any(_split(*line)[1] == first for line in lines[1 : (taxa or len(lines)) + 1])
     if is_short and (names_repeat or options.get("interleave", "no").lower() != "no"):
         rows = rows_by_name(pieces)
     else:
@@ -79,20 +80,21 @@ def _check_options(options: dict[str, str]) -> tuple[int | None, int]:
     return int(counts["ntax"]), sites
 
 
-def _split(line: str) -> tuple[str, str]:
-    name = _NAME.match(line)
-    assert name is not None
-    return nexus.unquoted(name[1]), _without_sets(line[name.end() :])
+def _split(number: int, line: str) -> tuple[int, str, str]:
+    name, *rest = line.split(maxsplit=1)
+    if name[0] in "'\"" and (quoted := _QUOTED_NAME.match(line)):
+        name, rest = nexus.unquoted(quoted[1]), [line[quoted.end() :]]
+    return number, name, _without_sets(rest[0]) if rest else ""
 
 
 def _without_sets(residues: str) -> str:
     """Turns a set such as {IL} into its ambiguity code, or into an unknown residue."""
+    return _STATE_SET.sub(_code, residues) if "(" in residues or "{" in residues else residues
 
-    def code(match: re.Match[str]) -> str:
-        states = frozenset(match[1].upper()) - {",", " "}
-        return min(states) if len(states) == 1 else _AMBIGUOUS.get(states, "?")
 
-    return _STATE_SET.sub(code, residues) if "(" in residues or "{" in residues else residues
+def _code(match: re.Match[str]) -> str:
+    states = frozenset(match[1].upper()) - {",", " "}
+    return min(states) if len(states) == 1 else _AMBIGUOUS.get(states, "?")
 
 
 def _replace_symbols(rows: list[Row], options: dict[str, str]) -> None:

@@ -32,10 +32,11 @@ class Row:
         self.length += len(squeezed(text))
         return self
 
-    def extend(self, lines: list[int], texts: list[str]) -> None:
+    def extend(self, lines: list[int], texts: list[str]) -> "Row":
         self.pieces += texts
         self.lines += lines
         self.length += len(squeezed("".join(texts)))
+        return self
 
     def sequence(self) -> str:
         return squeezed("".join(self.pieces))
