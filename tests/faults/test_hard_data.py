@@ -69,6 +69,34 @@ def test_profiles_with_zeros_where_residues_are_seen(small, model):
     assert np.isfinite(catcore.infer_tree(small, model, profiles=profiles).log_likelihood)
 
 
+def test_a_resampled_column_carries_its_profile(small):
+    whole = catcore.read_alignment(small)
+    codes = np.hstack([np.full((4, 30), GAP), whole.codes[[0, 1, 3, 5], :40]])
+    values = np.random.default_rng(2).dirichlet(np.full(20, 0.3), 70)
+    quartet = catcore.Alignment("abcd", codes), "LG+G4{1}"
+    options = {"profiles": catcore.Profiles(values, "paml"), "seed": 1}
+    found = catcore.infer_tree(*quartet, bootstrap=4000, **options)
+    tests = catcore.test_topologies(
+        quartet[0],
+        [found.tree, *(f"(a,{b},({c},{d}));" for b, c, d in ("bcd", "cbd", "dbc"))],
+        quartet[1],
+        **options,
+    )
+    ties = tests.tests.filter(tests.tests["behind"] < 0.01)
+    assert not found.site_log_likelihoods[:30].round(9).any()
+    assert next(iter(found.support.values())) / 100 == pytest.approx(ties["rell"].sum(), abs=0.04)
+
+
+def test_unseen_residues_stay_in_the_model():
+    sequences = {"a": "LKLKE", "b": "LKKKE", "c": "LELKE", "d": "KELKL"}
+    result = catcore.run(sequences, sweeps=20, bootstrap=0, seed=1)
+    assert result.sampling.profiles.values.min() > 0
+    assert np.count_nonzero(result.sampling.exchangeabilities) == 380
+    unseen = dict.fromkeys(sequences, "WWWWW")
+    scores = catcore.site_log_likelihoods(unseen, result.tree, profiles=result.sampling, alpha=1)
+    assert np.isfinite(scores).all()
+
+
 def test_a_ladder_of_5000_tips_is_sampled_and_fitted(cli, tmp_path):
     codes = np.random.default_rng(1).integers(20, size=(50, 8)).repeat(100, axis=0)
     inputs = write_inputs(catcore.Alignment([f"t{tip}" for tip in range(5000)], codes), tmp_path)

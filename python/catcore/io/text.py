@@ -33,6 +33,8 @@ def stem(path: FilePath) -> str:
 @contextmanager
 def reading(path: FilePath) -> Iterator[tuple[str, Source]]:
     """Gives a file's text, unzipped, and puts its name before any `InputError` in the block."""
+    if not os.fspath(path):  # As an unset shell variable gives.
+        raise InputError("a file's name is empty")
     try:
         yield _read(expanded(path))
     except InputError as error:

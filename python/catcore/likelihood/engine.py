@@ -109,6 +109,10 @@ class Likelihood:
             raise InputError(f"the gamma shape must be from {low} to {high:g}, not {shape}")
         return shape
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The set-up is made again, for the cores of the process that receives it."""
+        return Likelihood, (self.alignment, self.model, self.profiles)
+
     def __repr__(self) -> str:
         return f"Likelihood({self.model.name}, {self.alignment!r})"
 
