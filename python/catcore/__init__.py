@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from catcore.errors import Stopped as Stopped
     from catcore.hypotheses import TopologyTests as TopologyTests
     from catcore.hypotheses import test_topologies as test_topologies
+    from catcore.inference import GuideProfiles as GuideProfiles
     from catcore.inference import TreeResult as TreeResult
     from catcore.inference import infer_tree as infer_tree
+    from catcore.inference import pmsf_profiles as pmsf_profiles
     from catcore.io.alignments import read_alignment as read_alignment
     from catcore.io.mixtures import read_mixture as read_mixture
     from catcore.io.newick import parse_tree as parse_tree
@@ -51,7 +53,7 @@ _EXPORTS = {
     "data.tree": ["Tree"],
     "errors": ["InputError", "NumericalError", "Stopped"],
     "hypotheses": ["TopologyTests", "test_topologies"],
-    "inference": ["TreeResult", "infer_tree"],
+    "inference": ["GuideProfiles", "TreeResult", "infer_tree", "pmsf_profiles"],
     "io.alignments": ["read_alignment"],
     "io.mixtures": ["read_mixture"],
     "io.newick": ["parse_tree", "read_tree", "read_trees"],

@@ -15,6 +15,10 @@ def gamma_rates(shape: float, categories: int) -> NDArray[np.float64]: ...
 
 # Maximum likelihood
 
+_TreeArrays = tuple[NDArray[np.int64], NDArray[np.float64]]
+_Mixing = tuple[int, Sequence[tuple[float, float]] | None, float, Sequence[float]]
+_Check = Callable[[], object]
+
 @final
 class Likelihood:
     def __new__(
@@ -22,17 +26,26 @@ class Likelihood:
         codes: NDArray[np.uint8],
         exchangeabilities: NDArray[np.float64],
         profiles: NDArray[np.float64],
-        categories: int,
+        is_per_site: bool,
+        mixing: _Mixing,
         threads: int,
     ) -> Self: ...
+    def remixed(self, mixing: _Mixing) -> Likelihood: ...
     def site_log_likelihoods(
-        self, parents: NDArray[np.int64], lengths: NDArray[np.float64], shape: float
+        self, tree: _TreeArrays, shape: float, check: _Check | None = None
     ) -> NDArray[np.float64]: ...
     def gradient(
-        self, parents: NDArray[np.int64], lengths: NDArray[np.float64], shape: float
+        self, tree: _TreeArrays, shape: float
     ) -> tuple[float, NDArray[np.float64], float]: ...
-
-_TreeArrays = tuple[NDArray[np.int64], NDArray[np.float64]]
+    def posterior_profiles(
+        self, tree: _TreeArrays, shape: float, check: _Check
+    ) -> NDArray[np.float64]: ...
+    def slopes(
+        self, tree: _TreeArrays, shape: float, exchangeabilities: bool, weights: bool, check: _Check
+    ) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]: ...
+    def alrt(
+        self, tree: _TreeArrays, shape: float, replicates: int, seed: int, check: _Check
+    ) -> NDArray[np.float64]: ...
 
 class _Outcome(TypedDict):
     parents: NDArray[np.int64]
@@ -53,8 +66,9 @@ class Inference:
         constraint: tuple[_TreeArrays, Sequence[int]] | None,
         replicates: int,
         seed: int,
+        is_rough: bool = False,
     ) -> Self: ...
-    def advance(self, give_up: Callable[[], bool], seconds: float) -> bool: ...
+    def advance(self, give_up: _Check, seconds: float) -> bool: ...
     def progress(self) -> tuple[str, int, float | None, float | None]: ...
     def save(self) -> bytes: ...
     def restore(self, saved: bytes) -> None: ...

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from catcore.data.alignment import Alignment
 from catcore.data.mixture import Mixture
-from catcore.data.model import Model, parse_model
+from catcore.data.model import HOMOGENEOUS, Model, parse_model
 from catcore.data.names import find_names, listed
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
@@ -130,7 +130,7 @@ def resolve_model(
     """The model of a likelihood: LG+F+G4 by default, or the one that the profiles came with."""
     given = None if model is None else as_model(model)
     if profiles is None:
-        return ResolvedModel((given or parse_model("LG+F+G4")).for_likelihood(False))
+        return ResolvedModel((given or parse_model(HOMOGENEOUS)).for_likelihood(False))
     if isinstance(profiles, SampledProfiles):
         sampled = profiles.model.with_exchangeabilities(profiles.exchangeabilities)
         found = ResolvedModel(sampled, profiles.profiles, profiles.guide, bool(profiles.converged))

@@ -46,10 +46,29 @@ def transitions(matrices, time):
 
 
 def site_log_likelihoods(alignment, tree, model, profiles=None, shape=None):
+    return special.logsumexp(by_component(alignment, tree, model, profiles, shape), axis=0)
+
+
+def by_component(alignment, tree, model, profiles=None, shape=None):
+    """The log of each component's weight times its likelihood, at each site."""
+    if model.components is None:
+        return [
+            one_matrix(alignment, tree, model, frequencies_of(alignment, model, profiles), shape)
+        ]
+    return [
+        np.log(weight) + one_matrix(alignment, tree, model, profile[None], shape)
+        for weight, profile in zip(model.components.weights, model.components.profiles, strict=True)
+    ]
+
+
+def one_matrix(alignment, tree, model, frequencies, shape):
     tree = tree.for_taxa(alignment.names)
-    frequencies = frequencies_of(alignment, model, profiles)
     matrices = rate_matrices(model.exchangeabilities, frequencies)
     rates = gamma_rates(shape or model.shape or 1, model.rate_categories)
+    weights = np.full(len(rates), 1 / len(rates))
+    if model.categories:
+        weights, rates = np.array(model.categories).T
+    weights, rates = weights * (1 - model.invariant), rates / (1 - model.invariant)
     by_rate = []
     for rate in rates:
         logs = np.zeros((tree.root + 1, alignment.sites, 20))
@@ -61,7 +80,10 @@ def site_log_likelihoods(alignment, tree, model, profiles=None, shape=None):
                 step = transitions(matrices, rate * tree.lengths[node])
                 logs[parent] += np.log((step * scaled).sum(axis=2)) + top
         by_rate.append(special.logsumexp(logs[-1] + np.log(frequencies), axis=1))
-    return special.logsumexp(by_rate, axis=0) - np.log(len(rates))
+    constant = (ALLOWED[alignment.codes].prod(axis=0) * frequencies).sum(axis=1)
+    with np.errstate(divide="ignore"):
+        never = np.log(model.invariant * constant)
+    return special.logsumexp([*(by_rate + np.log(weights)[:, None]), never], axis=0)
 
 
 def names(taxa):

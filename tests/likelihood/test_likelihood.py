@@ -21,6 +21,13 @@ KINDS = [
     ("Poisson+G4{0.7}", True),
 ]
 OTHERS = [("WAG", False), ("mtArt+G8{0.05}", False), ("Poisson", False), ("mtREV", True)]
+MIXED = [
+    ("LG+C20+G2{0.6}+I{0.2}", False),
+    ("C10+R2{1,1,2,5}", False),
+    ("LG+I{0.3}+G4{0.7}", True),
+    ("Poisson+I{0.3}", True),
+    ("WAG+R3{1,1,2,5,1,9}", True),
+]
 each_kind = pytest.mark.parametrize(("name", "with_profiles"), KINDS)
 
 
@@ -30,7 +37,7 @@ def assert_matches_oracle(alignment, tree, name, profiles):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
 
 
-@pytest.mark.parametrize(("name", "with_profiles"), KINDS + OTHERS)
+@pytest.mark.parametrize(("name", "with_profiles"), KINDS + OTHERS + MIXED)
 def test_sites_match_the_oracle(simd_level, rng, name, with_profiles):
     alignment, tree = oracle.random_alignment(rng, 9, 37), oracle.random_tree(rng, 9)
     profiles = oracle.random_profiles(rng, 37) if with_profiles else None
@@ -82,13 +89,20 @@ def test_a_long_ladder_does_not_underflow(rng, name, with_profiles):
     assert_matches_oracle(alignment, oracle.ladder(5000, 0.3), name, profiles)
 
 
+def test_invariant_sites_do_not_hide_a_tiny_likelihood(rng):
+    codes = oracle.random_alignment(rng, 600, 3).codes.copy()
+    codes[:, 0] = 4
+    tree = oracle.ladder(600, 2.0)
+    assert_matches_oracle(Alignment(tree.names, codes), tree, "LG+I{0.2}", None)
+
+
 def test_a_large_star_does_not_underflow():
     codes = np.repeat(np.array([[0], [1]], dtype=np.uint8), [400, 600], axis=0)
     star = Tree(oracle.names(1000), np.full(1000, 1000), np.full(1000, 0.05))
     assert_matches_oracle(Alignment(star.names, codes), star, "LG", None)
 
 
-@each_kind
+@pytest.mark.parametrize(("name", "with_profiles"), [*KINDS, ("LG+C10+I{0.2}+G2{0.7}", False)])
 def test_the_gradient_matches_differences(simd_level, rng, name, with_profiles):
     alignment, tree = (
         oracle.random_alignment(rng, 7, 30),
@@ -113,7 +127,7 @@ def test_the_gradient_matches_differences(simd_level, rng, name, with_profiles):
     np.testing.assert_allclose([gradient.alpha, *gradient.lengths], expected, 1e-5, 1e-5)
 
 
-@each_kind
+@pytest.mark.parametrize(("name", "with_profiles"), KINDS + MIXED[:1])
 def test_the_root_and_the_threads_change_nothing(rng, name, with_profiles):
     alignment, tree = oracle.random_alignment(rng, 10, 700), oracle.random_tree(rng, 10)
     profiles = oracle.random_profiles(rng, 700) if with_profiles else None
@@ -135,6 +149,8 @@ def test_an_impossible_site_is_an_error(rng, name, with_profiles):
     ("tree", "model", "cause"),
     [
         ("(a:1,b:1,c:1);", "LG+G4", "needs a gamma shape"),
+        ("(a:1,b:1,c:1);", "GTR+I", "exchangeabilities and share of invariant sites open"),
+        ("(a:1,b:1,c:1);", "LG+C10+PMSF+G4{1}", "site profiles open"),
         ("(a:1,b:1,c);", "LG", "every branch length"),
         ("(a:1,b:1,d:1);", "LG", "Only in the tree"),
     ],

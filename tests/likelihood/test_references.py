@@ -1,9 +1,12 @@
 """Agreement with IQ-TREE: its published optima, and its reading of our files."""
 
+import re
+
 import numpy as np
 import oracle
 import pytest
 
+from catcore import pmsf_profiles, read_alignment, read_profiles, read_tree
 from catcore.data.alignment import Alignment
 from catcore.data.model import parse_model
 from catcore.inference import infer_tree
@@ -66,3 +69,49 @@ def test_iqtree_reads_our_files_and_gives_our_likelihood(iqtree, rng, tmp_path, 
     prefix = iqtree("-s", fasta, "-m", f"{model}{{{ours.alpha}}}", *options)
     theirs = np.array(prefix.with_suffix(".sitelh").read_text().split()[3:], dtype=float)
     np.testing.assert_allclose(theirs, ours.site_log_likelihoods, rtol=2e-5)
+
+
+@pytest.fixture
+def sample(shared_data, tmp_path):
+    """Eight taxa and 150 sites of a real alignment, and their guide tree, as files."""
+    alignment = read_alignment(shared_data / "microsporidia/sample1000.phy")
+    alignment = alignment.subset(rows=range(0, 40, 5), sites=range(150))
+    guide = read_tree(shared_data / "microsporidia/guide.nwk").restricted_to(alignment.names)
+    fasta, newick = tmp_path / "a.fasta", tmp_path / "guide.nwk"
+    fasta.write_text("".join(format_fasta(alignment)))
+    newick.write_text(guide.unrooted().newick())
+    return fasta, newick
+
+
+@pytest.mark.parametrize("name", ["LG+C20+I+G4", "C10+G4", "LG+F+R3", "LG+UDM+G4"])
+def test_iqtree_gives_our_mixture_likelihoods(iqtree, shared_data, sample, tmp_path, name):
+    (fasta, guide), udm = sample, shared_data / "udm/udm_hogenom_0064_lclr_iqtree.nex"
+    ours = infer_tree(fasta, name.replace("UDM", str(udm)), topology=guide, out=tmp_path / "o")
+    fixed = ours.fitted.name.replace(udm.name, "UDM0064LCLR")
+    options = ["-mdef", udm, "-te", tmp_path / "o/tree.nwk", "-blfix", "-wsl"]
+    if "C" in name:
+        # With its own mixtures, it ignores values in braces.
+        fixed, options = name, [*options, "-a", ours.alpha]
+        options += ["-i", ours.fitted.invariant] if "+I" in name else []
+    prefix = iqtree("-s", fasta, "-m", fixed, *options)
+    theirs = np.array(prefix.with_suffix(".sitelh").read_text().split()[3:], dtype=float)
+    np.testing.assert_allclose(theirs, ours.site_log_likelihoods, rtol=2e-5)
+
+
+@pytest.mark.parametrize("name", ["LG+C10+G4", "LG+C10+F+G4"])
+def test_iqtree_gives_our_pmsf_profiles(iqtree, sample, name):
+    fasta, guide = sample
+    profiles, fit = pmsf_profiles(fasta, name, guide)
+    guide.write_text(fit.tree.newick())
+    prefix = iqtree("-s", fasta, "-m", name, "-ft", guide, "-blfix", "-a", fit.alpha, "-n", 0)
+    difference = abs(read_profiles(prefix.with_suffix(".sitefreq")).values - profiles.values)
+    # With +F it fits the weights itself, and ends 0.1 log units from the top.
+    assert difference.max() < (0.03 if "+F" in name else 1e-5)
+
+
+@pytest.mark.parametrize("name", ["LG+I+G4", "LG+R3", "LG+I"])
+def test_fits_of_rates_are_as_good_as_iqtrees(iqtree, sample, name):
+    fasta, guide = sample
+    report = iqtree("-s", fasta, "-m", name, "-te", guide).with_suffix(".iqtree").read_text()
+    theirs = float(re.findall(r"Log-likelihood of the tree: (\S+)", report)[0])
+    assert -0.02 < infer_tree(fasta, name, topology=guide).log_likelihood - theirs < 1

@@ -72,6 +72,14 @@ def add_search(parser: ArgumentParser, bootstrap_default: str) -> None:
         metavar="N",
         help=f"ultrafast bootstrap replicates, or 0 for none (default: {bootstrap_default})",
     )
+    add(parser, "--alrt", type=int, metavar="N", help="SH-aLRT replicates, usually 1000")
+    text = "bootstrap replicates that each get a whole search, usually 100"
+    add(parser, "--standard-bootstrap", type=int, metavar="N", help=text)
+
+
+def add_pmsf_guide(parser: ArgumentParser, default: str = "the best tree under LG+F+G4") -> None:
+    text = f"the tree on which a +PMSF model gets its profiles (default: {default})"
+    add(parser, "--guide", metavar="TREE", help=text)
 
 
 def add_hypotheses(parser: ArgumentParser) -> None:

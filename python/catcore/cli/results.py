@@ -94,11 +94,13 @@ def show_truth(result: RunResult, truth: Tree) -> None:
 
 def _tree(result: TreeResult, outgroup: tuple[str, ...]) -> None:
     shape = "" if result.alpha is None else f", gamma shape {result.alpha:.3f}"
+    if invariant := result.fitted.invariant:
+        shape += f", {invariant:.1%} invariant sites"
     print(f"\n{printable(result.model.name)}: log-likelihood {result.log_likelihood:.3f}{shape}")
     if result.tree.tips <= _MAX_TAXA_DRAWN:
         print(f"\n{draw_tree(result.tree)}\n")
-    if result.replicates:
-        print(f"Labels are ultrafast bootstrap support (%), {len(result.replicates):,} replicates.")
+    if result.measures:
+        print(f"Labels are {result.label_key()}.")
     if not outgroup:
         print("The tree is unrooted.")
     elif not result.tree.separates(outgroup):

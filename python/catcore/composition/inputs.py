@@ -18,7 +18,7 @@ from catcore.arguments import (
 from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES
 from catcore.data.genes import Genes
-from catcore.data.model import Model
+from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.names import listed, repeated
 from catcore.data.profiles import Profiles, keff
 from catcore.data.provenance import located
@@ -32,9 +32,8 @@ KeffDefinition = Literal["simpson", "entropy"]
 KeffLike = ProfilesLike | ArrayLike
 GenesLike = Genes | Mapping[str, ArrayLike] | FilePath
 
-HOMOGENEOUS = "LG+F+G4"
 #: The preset, with the CAT-PMSF model of each run. Szánthó et al. (2023) compare these.
-PAPER = ("Poisson+G4", HOMOGENEOUS)
+PAPER = ("Poisson+G4", HOMOGENEOUS, "GTR+F+G4", *(f"LG+C{size}+PMSF+G4" for size in (10, 20, 60)))
 
 
 def resolve_models(
@@ -52,11 +51,6 @@ def resolve_models(
             resolved += [*(resolve_model(alignment, name, None) for name in PAPER), *runs]
         elif (model := as_model(given)).mixture in ("CAT", "CAT-PMSF"):
             resolved.append(resolve_model(alignment, model, _source_of(model, sources, runs)))
-        elif model.exchangeabilities is None:
-            raise InputError(
-                f"{model.name}: GTR is estimated only with site profiles, so write "
-                "GTR+CAT-PMSF+G4 and give a run folder as --profiles"
-            )
         else:
             resolved.append(resolve_model(alignment, model, None))
     if twice := repeated(each.model.name for each in resolved):

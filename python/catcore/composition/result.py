@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TABLES = ("bins", "sites", "verdicts", "correlations", "tests", "genes")
-OUTPUTS = (*(f"{name}.tsv" for name in TABLES), "trees/*/*.nwk", "trees/*/trees.sitelh")
+OUTPUTS = (*(f"{name}.tsv" for name in TABLES), "trees/*/*.nwk", "trees/*/*.site*")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

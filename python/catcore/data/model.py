@@ -21,6 +21,8 @@ from catcore.io.mixtures import BUILT_IN, find_mixture
 from catcore.io.text import expanded
 
 MATRICES = ("LG", "WAG", "JTT", "mtREV", "mtZoa", "mtArt")
+#: The default model without site profiles, and that of a guide tree.
+HOMOGENEOUS = "LG+F+G4"
 MAX_RATE_CATEGORIES = 32
 SHAPE_RANGE = (0.02, 1000.0)
 
@@ -66,6 +68,11 @@ class Model:
     @property
     def is_poisson(self) -> bool:
         return self.matrix == "Poisson" and self.source is None
+
+    @property
+    def makes_profiles(self) -> bool:
+        """Whether it is classical PMSF, which takes site profiles from its own mixture."""
+        return self.mixture == "PMSF" and self.components is not None
 
     @property
     def has_gamma(self) -> bool:
@@ -117,12 +124,18 @@ class Model:
         """The model of a likelihood or a tree search, with or without given site profiles."""
         if with_profiles:
             self._refuse_own_frequencies()
-            return replace(self, mixture="CAT-PMSF")
-        if self.mixture in ("CAT", "CAT-PMSF"):
+            return replace(self, mixture="PMSF" if self.mixture == "PMSF" else "CAT-PMSF")
+        if self.mixture and not self.components:
             raise InputError(f"{self.name} needs site profiles: give some, or use `catcore run`")
         if self.exchangeabilities is None and not (self.components or self.given_frequencies):
             return replace(self, empirical_frequencies=True)
         return self
+
+    def after_mixture(self) -> "Model":
+        """What is left to fit once site profiles have taken the place of the components."""
+        if self.components is None:
+            return self
+        return replace(self, components=None, empirical_frequencies=False, free_weights=False)
 
     def with_exchangeabilities(self, exchangeabilities: NDArray[np.float64]) -> "Model":
         return replace(self, exchangeabilities=exchangeabilities)

@@ -42,8 +42,8 @@ def tree_figure(tree: Tree, outgroup: str | Sequence[str] = (), note: str = "") 
     left, bottom = layout.x[-1], layout.bottom + 16
     # On short branches the numbers would run into each other, and most of them are 100.
     labels = _labels(tree)
-    full = [node for node, label in labels.items() if label == _FULL_SUPPORT]
-    _draw_labels(canvas, layout, {at: own for at, own in labels.items() if own != _FULL_SUPPORT})
+    full = [node for node, label in labels.items() if set(label.split("/")) == {_FULL_SUPPORT}]
+    _draw_labels(canvas, layout, {at: own for at, own in labels.items() if at not in full})
     for node in full:
         canvas.add("circle", cx=layout.x[node], cy=layout.y[node], r=2.2)
     if full:

@@ -1,6 +1,6 @@
 """Competing hypotheses: as users state them, fitted by maximum likelihood, and tested."""
 
-from catcore.hypotheses.fitting import Contender, Fits, check_fits, fit_hypotheses
+from catcore.hypotheses.fitting import Contender, Fits, check_fits, fit_hypotheses, with_guide
 from catcore.hypotheses.pvalues import DEFAULT_REPLICATES, check_replicates, topology_tests
 from catcore.hypotheses.stating import (
     HypothesesLike,
@@ -24,4 +24,5 @@ __all__ = [
     "fit_hypotheses",
     "test_topologies",
     "topology_tests",
+    "with_guide",
 ]

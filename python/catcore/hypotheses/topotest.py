@@ -9,7 +9,9 @@ from catcore.arguments import (
     ModelLike,
     OutgroupLike,
     ProfilesLike,
+    TreeLike,
     as_outgroup,
+    as_tree,
     resolve_model,
 )
 from catcore.data.alignment import Alignment
@@ -17,7 +19,7 @@ from catcore.data.provenance import Input
 from catcore.data.tables import Table, frame, records, table
 from catcore.data.tree import Tree
 from catcore.errors import InputError
-from catcore.hypotheses.fitting import Contender, Fits, check_fits, fit_hypotheses
+from catcore.hypotheses.fitting import Contender, Fits, check_fits, fit_hypotheses, with_guide
 from catcore.hypotheses.pvalues import LEVEL, check_replicates, topology_tests
 from catcore.hypotheses.stating import (
     HypothesesLike,
@@ -32,7 +34,7 @@ from catcore.storage import ProgressCallback, Session, open_session
 if TYPE_CHECKING:
     import polars as pl
 
-OUTPUTS = ("tests.tsv", "trees/*.nwk", "trees/trees.sitelh")
+OUTPUTS = ("tests.tsv", "trees/*.nwk", "trees/trees.sitelh", "trees/*.sitefreq")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +83,7 @@ def test_topologies(
     model: ModelLike | None = None,
     *,
     profiles: ProfilesLike | None = None,
+    guide: TreeLike | None = None,
     sitelh: SiteLikelihoodsLike | None = None,
     replicates: int | None = None,
     outgroup: OutgroupLike | None = None,
@@ -94,15 +97,16 @@ def test_topologies(
 
     `trees` is a list of hypotheses or a mapping from their names: each a tree, a constraint, a
     list of taxa that form a clade, or a file of those. `model` and `profiles` are as in
-    `infer_tree`. `sitelh` gives ready site log-likelihoods in place of all of these.
+    `infer_tree`, and a +PMSF model gets one set of profiles for all, on `guide` or else on the
+    LG+F+G4 tree. `sitelh` gives ready site log-likelihoods in place of all of these.
     `replicates` is by default 10,000, or 50,000 if that leaves an AU p-value imprecise.
     """
     inputs: dict[str, Input | None]
     if sitelh is not None:
-        if any(given is not None for given in (alignment, trees, model, profiles, outgroup)):
+        if any(given is not None for given in (alignment, trees, model, profiles, guide, outgroup)):
             raise InputError(
                 "ready site log-likelihoods are tested as they are, so leave out the alignment, "
-                "--trees, -m, --profiles and --outgroup"
+                "--trees, -m, --profiles, --guide and --outgroup"
             )
         parts = as_site_likelihoods(sitelh)
         fits = Fits.from_rows(parts)
@@ -113,10 +117,12 @@ def test_topologies(
     else:
         alignment, hypotheses = as_hypotheses(alignment, trees)
         resolved = resolve_model(alignment, model, profiles)
-        check_fits(alignment, resolved, threads)
+        (resolved,), guide = with_guide(alignment, [resolved], as_tree(guide), None)
+        check_fits(alignment, resolved, threads, hypotheses)
         names, model_name = tuple(each.name for each in hypotheses), resolved.model.name
         outgroup = as_outgroup(outgroup, alignment.names)
         inputs = {"alignment": alignment, "model": resolved.model, "profiles": resolved.profiles}
+        inputs["guide"] = guide
         inputs |= {f"hypothesis {index}": each for index, each in enumerate(hypotheses, 1)}
     check_replicates(replicates, len(names))
     with open_session(

@@ -1,6 +1,7 @@
 """An alignment and a model, set up once for any number of trees."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from catcore.arguments import (
     resolve_model,
 )
 from catcore.data.alignment import Alignment
+from catcore.data.mixture import Mixture
 from catcore.data.model import SHAPE_RANGE, Model
 from catcore.data.profiles import Profiles
 from catcore.data.provenance import located
@@ -50,6 +52,13 @@ class Likelihood:
     ) -> None:
         self.alignment = as_alignment(alignment)
         self.model, self.profiles, _, _ = resolve_model(self.alignment, model, profiles)
+        name = self.model.name
+        if self.model.unknowns or (self.model.mixture and self.profiles is None):
+            unknown = " and ".join(self.model.unknowns) or "site profiles"
+            raise InputError(
+                f"{name} leaves its {unknown} open, and nothing is fitted here: `infer_tree` "
+                "gives a result whose `fitted` model has them"
+            )
         threads = resolve_threads(threads)
         with_profiles = self.profiles is not None
         needed = memory_needed(self.alignment, self.model, with_profiles, threads)
@@ -61,7 +70,7 @@ class Likelihood:
         self, tree: TreeLike, *, lengths: ArrayLike | None = None, alpha: float | None = None
     ) -> NDArray[np.float64]:
         parents, values, _ = self._arrays(as_tree(tree), lengths)
-        return self._native.site_log_likelihoods(parents, values, self._shape(alpha))
+        return self._native.site_log_likelihoods((parents, values), self._shape(alpha))
 
     def log_likelihood(
         self, tree: TreeLike, *, lengths: ArrayLike | None = None, alpha: float | None = None
@@ -72,7 +81,7 @@ class Likelihood:
         self, tree: TreeLike, *, lengths: ArrayLike | None = None, alpha: float | None = None
     ) -> Gradient:
         parents, values, order = self._arrays(as_tree(tree), lengths)
-        total, slopes, by_shape = self._native.gradient(parents, values, self._shape(alpha))
+        total, slopes, by_shape = self._native.gradient((parents, values), self._shape(alpha))
         as_given = np.empty_like(slopes)
         as_given[order] = slopes
         return Gradient(total, as_given, by_shape)
@@ -96,7 +105,7 @@ class Likelihood:
 
     def _shape(self, alpha: float | None) -> float:
         name = self.model.name
-        if self.model.rate_categories == 1:
+        if not self.model.has_gamma:
             if alpha is not None:
                 raise InputError(f"{name} has no gamma shape to set")
             return 1.0
@@ -134,19 +143,34 @@ def site_log_likelihoods(
 def native_likelihood(
     alignment: Alignment, model: Model, profiles: Profiles | None, threads: int
 ) -> _core.Likelihood:
-    """The core's object, for a model that `resolve_model` has given."""
-    if model.unknowns or model.components or model.free_rates or model.invariant:
-        raise InputError(f"{model.name} has no likelihood yet")
+    """The core's object, for a model in which only the gamma shape may be open."""
+    model = with_frequencies_of(alignment, model)
     assert model.exchangeabilities is not None
     if profiles is not None:
         frequencies = profiles.values
-    elif model.empirical_frequencies:
-        frequencies = alignment.empirical_frequencies()[None]
     else:
-        frequencies = model.frequencies[None]
+        frequencies = model.components.profiles if model.components else model.frequencies[None]
+    is_per_site, mixing = profiles is not None, mixing_of(model)
     return _core.Likelihood(
-        alignment.codes, model.exchangeabilities, frequencies, model.rate_categories, threads
+        alignment.codes, model.exchangeabilities, frequencies, is_per_site, mixing, threads
     )
+
+
+def mixing_of(model: Model) -> "_core._Mixing":
+    weights = model.components.weights.tolist() if model.components else [1.0]
+    return model.rate_categories, model.categories, model.invariant or 0.0, weights
+
+
+def with_frequencies_of(alignment: Alignment, model: Model) -> Model:
+    """The model with +F filled in, so that it no longer depends on the alignment."""
+    if not model.empirical_frequencies:
+        return model
+    own, model = alignment.empirical_frequencies(), replace(model, empirical_frequencies=False)
+    if (mixture := model.components) is None:
+        return replace(model, frequencies=own, given_frequencies=True)
+    profiles = np.vstack([mixture.profiles, own])
+    weights = np.append(mixture.weights, 1 / mixture.components)
+    return replace(model, components=Mixture(mixture.name, profiles, weights))
 
 
 def memory_needed(alignment: Alignment, model: Model, with_profiles: bool, threads: int) -> float:
@@ -155,6 +179,10 @@ def memory_needed(alignment: Alignment, model: Model, with_profiles: bool, threa
     per_site = 3 * alignment.taxa + 100
     if with_profiles:
         per_site += profile if model.is_poisson else profile + eigensystem
-    tables = 0 if with_profiles else 8_000 * model.rate_categories
     busy_threads = min(threads, math.ceil(alignment.sites / 16))
-    return alignment.sites * per_site + alignment.taxa * (tables + 12_000 * busy_threads)
+    tables, components = 0 if with_profiles else 8_000 * model.rate_categories, 0
+    if model.components:
+        tables *= busy_threads
+        components = model.components.components * (eigensystem + 12_000 * busy_threads)
+    per_taxon = tables + (12_000 if with_profiles else 45_000) * busy_threads
+    return alignment.sites * per_site + alignment.taxa * per_taxon + components

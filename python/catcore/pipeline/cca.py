@@ -12,7 +12,9 @@ from catcore.arguments import (
     OutgroupLike,
     ProfilesLike,
     ResolvedModel,
+    TreeLike,
     as_outgroup,
+    as_tree,
     is_run_folder,
 )
 from catcore.composition import Binning, CcaResult, analyse_constraint
@@ -28,6 +30,7 @@ from catcore.composition.inputs import (
 from catcore.data.alignment import Alignment
 from catcore.data.hypothesis import Hypothesis
 from catcore.data.provenance import Input, located
+from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.hypotheses import (
     DEFAULT_REPLICATES,
@@ -40,8 +43,10 @@ from catcore.hypotheses import (
     check_fits,
     check_replicates,
     fit_hypotheses,
+    with_guide,
 )
 from catcore.hypotheses.fitting import GIVEN
+from catcore.inference import default_guide
 from catcore.io.text import FilePath
 from catcore.pipeline.folders import alignment_of, as_list, trees_of
 from catcore.storage import ProgressCallback, Session, open_session, require_memory
@@ -58,6 +63,8 @@ class _ToFit:
     alignment: Alignment
     hypotheses: Sequence[Hypothesis]
     models: Sequence[ResolvedModel]
+    #: That of the +PMSF models, unless it has yet to be found.
+    guide: Tree | None
 
     @property
     def sites(self) -> int:
@@ -68,12 +75,16 @@ class _ToFit:
         return [each.model.name for each in self.models], [each.name for each in self.hypotheses]
 
     def inputs(self) -> dict[str, Input | None]:
-        inputs: dict[str, Input | None] = {"alignment": self.alignment}
+        inputs: dict[str, Input | None] = {"alignment": self.alignment, "guide": self.guide}
         for index, each in enumerate(self.models, 1):
             inputs |= {f"model {index}": each.model, f"profiles {index}": each.profiles}
         return inputs | {f"hypothesis {at}": each for at, each in enumerate(self.hypotheses, 1)}
 
     def fits(self, session: Session) -> list[Fits]:
+        models = self.models
+        if self.guide is None and any(each.model.makes_profiles for each in models):
+            guide = default_guide(self.alignment, session)
+            models, _ = with_guide(self.alignment, models, None, guide)
         return [
             fit_hypotheses(
                 self.alignment,
@@ -81,7 +92,7 @@ class _ToFit:
                 Contender(each),
                 session.part(f"model{index}"),
             )
-            for index, each in enumerate(self.models, 1)
+            for index, each in enumerate(models, 1)
         ]
 
 
@@ -115,6 +126,7 @@ def cca(
     model: ModelLike | Sequence[ModelLike] | None = None,
     *,
     profiles: ProfilesLike | Sequence[ProfilesLike] | None = None,
+    guide: TreeLike | None = None,
     keff: KeffLike | None = None,
     keff_definition: KeffDefinition = "simpson",
     sitelh: SiteLikelihoodsLike | Sequence[SiteLikelihoodsLike] | None = None,
@@ -135,7 +147,8 @@ def cca(
     `trees` are hypotheses, as in `test_topologies`. `model` is one model, several, or "paper".
     Only those that say +CAT-PMSF use `profiles`, which also give Keff unless `keff` does. The
     folder of a finished `run` can take the alignment's place, and then brings the profiles and, by
-    default, its two trees.
+    default, its two trees. +PMSF models get their profiles on `guide`: by default the first run's,
+    or else the LG+F+G4 tree.
 
     `sitelh` gives ready site log-likelihoods in place of the alignment and the trees. With several
     models, which are then only labels, it is a list with an entry for each.
@@ -149,10 +162,10 @@ def cca(
     plan: _ToFit | _Ready
     converged = None
     if sitelh is not None:
-        if any(given is not None for given in (alignment, trees, outgroup)):
+        if any(given is not None for given in (alignment, trees, guide, outgroup)):
             raise InputError(
                 "ready site log-likelihoods are used as they are, so leave out the alignment, "
-                "--trees and --outgroup"
+                "--trees, --guide and --outgroup"
             )
         plan, outgroup = _Ready(_by_model(sitelh, models)), ()
         site_keff = as_keff(keff, keff_definition, None)
@@ -161,9 +174,12 @@ def cca(
             raise InputError("give an alignment, a run folder, or site log-likelihoods (--sitelh)")
         alignment, hypotheses = as_hypotheses(alignment, trees or trees_of(sources))
         resolved, runs = resolve_models(alignment, models, sources)
+        usual = runs[0].guide if runs else None
+        resolved, guide = with_guide(alignment, resolved, as_tree(guide), usual)
         for each in resolved:
-            check_fits(alignment, each, threads)
-        plan, partitions = _ToFit(alignment, hypotheses, resolved), partitions or alignment.genes
+            check_fits(alignment, each, threads, hypotheses)
+        plan = _ToFit(alignment, hypotheses, resolved, guide)
+        partitions = partitions or alignment.genes
         converged = all(run.converged for run in runs) if runs else None
         outgroup = as_outgroup(outgroup, alignment.names)
         site_keff = as_keff(keff, keff_definition, alignment)

@@ -7,10 +7,10 @@ from pathlib import Path
 from catcore import composition, figures
 from catcore.arguments import ResolvedModel, resolve_model
 from catcore.composition import CcaResult, analyse_constraint, matched_pairs
-from catcore.composition.inputs import HOMOGENEOUS
 from catcore.data.alignment import Alignment
 from catcore.data.genes import Genes
 from catcore.data.hypothesis import Hypothesis
+from catcore.data.model import HOMOGENEOUS
 from catcore.data.profiles import keff
 from catcore.hypotheses import Contender, fit_hypotheses
 from catcore.io.writers import convergence_note

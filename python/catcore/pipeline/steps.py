@@ -14,8 +14,8 @@ from catcore.arguments import (
     as_outgroup,
     as_tree,
 )
-from catcore.composition.inputs import HOMOGENEOUS, GenesLike, as_genes
-from catcore.data.model import parse_model
+from catcore.composition.inputs import GenesLike, as_genes
+from catcore.data.model import HOMOGENEOUS, parse_model
 from catcore.data.provenance import digest
 from catcore.io.text import FilePath
 from catcore.io.writers import format_trees
@@ -36,6 +36,8 @@ def run(
     topology: TreeLike | None = None,
     constraint: TreeLike | None = None,
     bootstrap: int | None = None,
+    alrt: int = 0,
+    standard_bootstrap: int = 0,
     partitions: GenesLike | None = None,
     formats: str | Sequence[str] = "svg",
     outgroup: OutgroupLike | None = None,
@@ -49,7 +51,7 @@ def run(
 
     Step 1 searches for a guide tree under LG+F+G4, unless `guide` gives one. Step 2 is
     `sample_profiles` on that guide, with `model` and the options of the chains. Step 3 is
-    `infer_tree` with those profiles, and with `topology`, `constraint` and `bootstrap`.
+    `infer_tree` with those profiles, and with `topology`, `constraint` and the supports.
     If the two trees differ it runs the constraint analysis between them, by gene too if
     `partitions` gives genes. With `out`, results, the report, figures in `formats` and checkpoints
     go to that folder, and the same call resumes.
@@ -69,10 +71,18 @@ def run(
         bootstrap = inference.DEFAULT_REPLICATES if topology is None else 0
     threads = resolve_threads(threads)
     search = {"topology": topology, "constraint": constraint}
+    supports = {"alrt": alrt, "standard_bootstrap": standard_bootstrap}
     settings.check(alignment, model, threads)
     # Step 1 needs less memory than step 3, so this covers both.
     inference.check_search(
-        alignment, model, with_profiles=True, bootstrap=bootstrap, threads=threads, **search
+        alignment,
+        replace(model, exchangeabilities=guide_model.exchangeabilities),
+        with_profiles=True,
+        bootstrap=bootstrap,
+        threads=threads,
+        topology=topology,
+        constraint=constraint,
+        **supports,
     )
     with open_session(
         "run",
@@ -82,6 +92,7 @@ def run(
             "outgroup": outgroup,
             "partitions": genes and genes.provenance(),
             **settings.adjustable(),
+            **supports,
         },
         outputs=(*sampling.OUTPUTS, *inference.OUTPUTS, *diagnosis.OUTPUTS),
         out=out,
@@ -105,15 +116,17 @@ def run(
         sampled.write(session, outgroup)
 
         basis = digest(sampled.profiles.values, sampled.exchangeabilities)
+        stage = session.stage("tree", basis)
         final = inference.search_tree(
             alignment,
             model.with_exchangeabilities(sampled.exchangeabilities).for_likelihood(True),
-            session.stage("tree", basis),
+            stage,
             profiles=sampled.profiles,
             guide=guide if topology is None else None,
             bootstrap=bootstrap,
             **search,
         )
+        final = inference.with_support(final, alignment, stage, constraint=constraint, **supports)
         final = replace(final, converged=sampled.converged)
         final.write(session, outgroup)
         result = RunResult(guide_search, sampled, final.rooted_on(outgroup), outgroup)

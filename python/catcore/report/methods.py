@@ -15,6 +15,11 @@ REFERENCES = {
     "Abascal et al. 2007": "Abascal F, Posada D, Zardoya R. 2007. MtArt: a new model of amino acid "
     "replacement for Arthropoda. Mol Biol Evol 24:1-5.",
     "Adachi and Hasegawa 1996": "Adachi J, Hasegawa M. 1996. doi:10.1007/BF02498640.",
+    "Felsenstein 1985": "Felsenstein J. 1985. Confidence limits on phylogenies: an approach using "
+    "the bootstrap. Evolution 39:783-791.",
+    "Guindon et al. 2010": "Guindon S, Dufayard J-F, Lefort V, Anisimova M, Hordijk W, Gascuel O. "
+    "2010. New algorithms and methods to estimate maximum-likelihood phylogenies: assessing the "
+    "performance of PhyML 3.0. Syst Biol 59:307-321.",
     "Holm 1979": "Holm S. 1979. A simple sequentially rejective multiple test procedure. Scand J "
     "Stat, pages 65-70. jstor.org/stable/4615733.",
     "Jones et al. 1992": "Jones DT, Taylor WR, Thornton JM. 1992. The rapid generation of mutation "
@@ -111,6 +116,16 @@ def final_tree(result: TreeResult, is_fixed: bool, is_constrained: bool) -> str:
         text += (
             f" Support was estimated from {len(result.replicates):,} ultrafast bootstrap "
             "replicates (after Minh et al. 2013)."
+        )
+    if result.alrt_replicates:
+        text += (
+            " Branches were tested by the SH-like approximate likelihood-ratio test (Guindon et "
+            f"al. 2010) with {result.alrt_replicates:,} replicates."
+        )
+    if result.standard_replicates:
+        text += (
+            f" The standard bootstrap (Felsenstein 1985) had {len(result.standard_replicates):,} "
+            "replicates, in which each site kept its profile."
         )
     return text
 

@@ -71,11 +71,8 @@ def trees(guide: Tree, final: TreeResult, outgroup: tuple[str, ...], figures: Fi
         detail = "The site profiles changed no branch, so there are no two trees to weigh."
         finding = Finding("neutral", "The final tree has the guide's topology.", detail)
     caption = []
-    if final.replicates:
-        caption.append(
-            f"Numbers are ultrafast bootstrap support (%) from {len(final.replicates):,} "
-            "replicates, which take the site profiles as known."
-        )
+    if final.measures:
+        caption.append(f"Numbers are {final.label_key()}, which take the site profiles as known.")
     if not outgroup:
         caption.append("The trees are unrooted: the root shown is only for display.")
     elif not final.tree.separates(outgroup):

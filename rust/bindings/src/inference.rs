@@ -1,22 +1,13 @@
 //! The tree search, which Python advances a little at a time.
 
 use crate::convert::{self, raise};
-use crate::likelihood::Likelihood;
-use crate::runtime::pool;
+use crate::likelihood::{Array, Likelihood, TreeArrays};
 use catcore::error::Error;
 use catcore::search::{self, Constraint, Settings};
 use catcore::tree::Tree;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
-
-/// How often `advance` asks whether to give a step up.
-const POLL: Duration = Duration::from_millis(100);
-
-type TreeArrays<'py> = (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, f64>);
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
+use std::time::Instant;
 
 #[derive(IntoPyObject)]
 struct Outcome<'py> {
@@ -38,6 +29,8 @@ pub struct Inference {
 impl Inference {
     /// A constraint comes with the alignment's row of each of its tips.
     #[new]
+    #[pyo3(signature = (likelihood, shape, topology, guide, constraint, replicates, seed, is_rough = false))]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         likelihood: Py<Likelihood>,
         shape: Option<f64>,
@@ -46,6 +39,7 @@ impl Inference {
         constraint: Option<(TreeArrays, Vec<usize>)>,
         replicates: usize,
         seed: u64,
+        is_rough: bool,
     ) -> PyResult<Self> {
         let taxa = likelihood.get().inner.taxa();
         let tree = |tips, (parents, lengths): TreeArrays| convert::tree(tips, &parents, &lengths);
@@ -60,6 +54,7 @@ impl Inference {
             constraint: constraint.map_err(raise)?,
             replicates,
             seed,
+            is_rough,
         };
         let inner = search::Inference::new(&likelihood.get().inner, settings).map_err(raise)?;
         Ok(Self { likelihood, inner })
@@ -68,44 +63,17 @@ impl Inference {
     /// Takes steps for about `seconds`, and says whether all is done. A long step is given up, and leaves
     /// no trace, if `give_up()` becomes true or a signal's handler raises.
     fn advance(&mut self, py: Python<'_>, give_up: Py<PyAny>, seconds: f64) -> PyResult<bool> {
-        let (Likelihood { inner: likelihood, threads }, inference) =
-            (self.likelihood.get(), &mut self.inner);
-        let mut steps = || {
+        let (likelihood, inference) = (self.likelihood.get(), &mut self.inner);
+        let steps = || {
             let started = Instant::now();
             loop {
-                inference.step(likelihood)?;
+                inference.step(&likelihood.inner)?;
                 if inference.is_finished() || started.elapsed().as_secs_f64() >= seconds {
                     return Ok(inference.is_finished());
                 }
             }
         };
-        let pool = pool(*threads)?;
-        let mut answer = Ok(false);
-        let outcome = py.detach(|| {
-            pool.in_place_scope(|scope| {
-                let (sender, receiver) = channel();
-                scope.spawn(move |_| sender.send(steps()).expect("the caller waits"));
-                loop {
-                    match receiver.recv_timeout(POLL) {
-                        Ok(outcome) => return outcome,
-                        // The step has panicked, which the scope passes on.
-                        Err(RecvTimeoutError::Disconnected) => return Ok(false),
-                        Err(RecvTimeoutError::Timeout) if matches!(answer, Ok(false)) => {
-                            answer = Python::attach(|py| {
-                                py.check_signals()?;
-                                give_up.call0(py)?.is_truthy(py)
-                            });
-                            let abandons = !matches!(answer, Ok(false));
-                            likelihood.interrupted.store(abandons, Ordering::Relaxed);
-                        }
-                        Err(RecvTimeoutError::Timeout) => {}
-                    }
-                }
-            })
-        });
-        likelihood.interrupted.store(false, Ordering::Relaxed);
-        answer?;
-        if outcome == Err(Error::Interrupted) { Ok(false) } else { outcome.map_err(raise) }
+        Ok(likelihood.unless_given_up(py, Some(give_up), steps)? == Some(true))
     }
 
     /// The stage, its count of rounds, the best log-likelihood and the share that is done.

@@ -16,7 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         metavar="MODEL",
         help="repeat for several; only +CAT-PMSF models use the profiles (default: LG+F+G4 and "
-        "the model of each --profiles folder; `paper` is those and Poisson+G4)",
+        "the model of each --profiles folder; `paper` adds Poisson, GTR and PMSF from C10, "
+        "C20 and C60)",
     )
     options.add(
         parser,
@@ -25,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="a run folder, or a profile file (needs -m); repeat for runs under other matrices",
     )
+    options.add_pmsf_guide(parser, "the run's guide, or the best tree under LG+F+G4")
     options.add(parser, "--keff", metavar="PATH", help="bin by these values or profiles instead")
     options.add(
         parser,

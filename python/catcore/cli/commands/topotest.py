@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_alignment(parser, "or nothing, with --sitelh")
     options.add_hypotheses(parser)
     options.add_model_and_profiles(parser)
+    options.add_pmsf_guide(parser)
     options.add(
         parser,
         "--sitelh",

@@ -9,9 +9,11 @@ from catcore.cli.progress import showing_progress
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_alignment(parser)
     options.add_model_and_profiles(parser)
-    options.add(parser, "--guide", metavar="TREE", help="also start the search from this tree")
+    text = "also start the search from this tree; a +PMSF model gets its profiles on it"
+    options.add(parser, "--guide", metavar="TREE", help=text)
     options.add_search(parser, "1000 in a search with profiles, otherwise 0")
     options.add_outgroup(parser)
+    options.add_scheduler(parser)
     options.add_session(parser)
 
 

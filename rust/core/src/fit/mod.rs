@@ -55,7 +55,7 @@ impl Fitter<'_> {
     /// peak where all sites have shifted to the next.
     pub fn hop(&self, fit: &mut Fit, tolerance: f64) -> Result<bool> {
         const FACTOR: f64 = 2.4;
-        if self.likelihood.categories() == 1 {
+        if self.likelihood.mixing.categories() == 1 {
             return Ok(false);
         }
         let all = self.likelihood.patterns.groups();
@@ -110,7 +110,7 @@ impl Fitter<'_> {
         let likelihood = self.likelihood;
         let mut free = vec![true; fit.tree.branches()];
         self.held.iter().for_each(|&branch| free[branch] = false);
-        let free_shape = self.free_shape && likelihood.categories() > 1;
+        let free_shape = self.free_shape && likelihood.mixing.has_shape();
         let mut ascent = Ascent::new(&mut fit.tree, free, free_shape, likelihood.sites());
         for _ in 0..MOST_STEPS {
             let mut program = likelihood.program_for(&fit.tree, true);

@@ -24,8 +24,6 @@ pub trait Real: SimdFloatElement + Send + Sync + 'static {
 
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
-    /// The one of the two that is in this precision.
-    fn pick<'a>(single: &'a [f32], double: &'a [f64]) -> &'a [Self];
 }
 
 impl Real for f32 {
@@ -44,10 +42,6 @@ impl Real for f32 {
     fn wide(self) -> f64 {
         self.into()
     }
-
-    fn pick<'a>(single: &'a [f32], _: &'a [f64]) -> &'a [Self] {
-        single
-    }
 }
 
 impl Real for f64 {
@@ -65,10 +59,6 @@ impl Real for f64 {
     #[inline(always)]
     fn wide(self) -> f64 {
         self
-    }
-
-    fn pick<'a>(_: &'a [f32], double: &'a [f64]) -> &'a [Self] {
-        double
     }
 }
 

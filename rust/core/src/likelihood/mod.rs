@@ -3,64 +3,69 @@
 mod crossing;
 mod eigen;
 mod lanes;
+mod mixing;
 pub mod patterns;
 pub mod program;
 pub mod score;
+mod shares;
+mod substitutions;
+mod tally;
 mod traversal;
 
 pub use lanes::{GROUP, Real};
+pub use mixing::{Mixing, Rates};
+pub use shares::Parameters;
 
 use crate::alignment::{Alignment, Matrix, Profile, STATES};
 use crate::error::{Error, Result, require};
-use crate::rates::gamma_rates;
 use crate::simd::level;
 use crate::topology::Topology;
 use crate::tree::Tree;
+use crossing::Crossing;
 use crossing::poisson::Poisson;
 use crossing::site_matrices::{SiteMatrices, Systems};
-use crossing::tables::{SharedTables, Spectrum, Tables};
-use crossing::{Block, Crossing};
-use eigen::{Eigensystems, GroupStates, decompose};
+use crossing::tables::{SharedTables, Tables};
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use lanes::Lanes;
 use patterns::Patterns;
 use program::Program;
-use rayon::prelude::*;
 use score::Totals;
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use traversal::{Pass, Workspace};
+use std::sync::{Arc, Mutex};
+use substitutions::Substitutions;
+use traversal::{Pass, Wanted, Workspace};
 
 /// A pass is cut into about this many tasks, whatever the number of threads.
 const TASKS: usize = 512;
 
-/// One term of the mixture that each site's likelihood is summed over.
-#[derive(Clone, Copy)]
-pub struct Class {
-    rate: f64,
-    weight: f64,
-    /// The rate's derivative in the log of the gamma shape.
-    shape_slope: f64,
-}
-
-enum Substitutions {
-    Poisson(Vec<GroupStates>),
-    Shared(Box<Spectrum>),
-    PerSite(Box<Matrix>, Vec<GroupStates>, Vec<Eigensystems>),
+pub enum Frequencies<'a> {
+    OfSites(&'a [Profile]),
+    OfComponents(&'a [Profile]),
 }
 
 /// An alignment and a substitution model, ready for any tree and gamma shape.
 pub struct Likelihood {
-    pub patterns: Patterns,
-    substitutions: Substitutions,
-    categories: usize,
+    pub patterns: Arc<Patterns>,
+    substitutions: Arc<Substitutions>,
+    pub mixing: Mixing,
     /// Workspaces and tables of any precision and instruction set, kept between passes.
-    spares: Mutex<Vec<Box<dyn Any + Send>>>,
+    spares: Arc<Mutex<Vec<Box<dyn Any + Send>>>>,
     /// While this is set, passes end early with `Error::Interrupted`.
     pub interrupted: AtomicBool,
+}
+
+/// Calls its second argument with what the blocks share in the turn of the given component.
+type Turn<'a, C, S, T> =
+    dyn Fn(usize, &mut dyn FnMut(&<C as Crossing<S, T>>::Shared<'_>)) + Sync + 'a;
+
+/// The slopes in the logs of the model's `Parameters`.
+pub struct ParameterSlopes {
+    pub log_likelihood: f64,
+    pub slopes: Vec<f64>,
+    /// For the first so many, a square with the sums of the sites' products in its lower triangle.
+    pub products: Vec<f64>,
 }
 
 /// A tree's log-likelihood, with its derivatives in each branch length and in the gamma shape.
@@ -71,48 +76,47 @@ pub struct Gradient {
 }
 
 impl Likelihood {
-    /// `profiles` holds one profile for all sites, or one for each. Every site's matrix is scaled
-    /// to one substitution per unit of length.
+    /// Every matrix is scaled to one substitution per unit of length.
     pub fn new(
         alignment: &Alignment,
         exchangeabilities: &Matrix,
-        profiles: &[Profile],
-        categories: usize,
+        frequencies: &Frequencies,
+        mixing: Mixing,
     ) -> Result<Self> {
+        let (Frequencies::OfSites(profiles) | Frequencies::OfComponents(profiles)) = *frequencies;
+        let is_per_site = matches!(frequencies, Frequencies::OfSites(_));
         require(alignment.taxa() >= 2, "a likelihood needs at least two sequences")?;
-        require([1, alignment.sites()].contains(&profiles.len()), "each site needs a profile")?;
+        require(!is_per_site || profiles.len() == alignment.sites(), "each site needs a profile")?;
         let positive = profiles.as_flattened().iter().all(|&value| value > 0.0 && value <= 1.0);
-        require(positive, "frequencies must be positive")?;
-        require(categories > 0, "the model needs a rate category")?;
+        require(positive && !profiles.is_empty(), "frequencies must be positive")?;
+        mixing.check(if is_per_site { 1 } else { profiles.len() })?;
         let rates = (0..STATES).flat_map(|row| &exchangeabilities[row][..row]);
         let usable = rates.clone().all(|rate| rate.is_finite() && *rate >= 0.0);
         require(usable && rates.clone().any(|rate| *rate > 0.0), "an exchangeability is invalid")?;
 
-        let per_site = (profiles.len() > 1).then_some(profiles);
-        let patterns = Patterns::new(alignment, per_site);
-        let grouped = || -> Vec<GroupStates> {
-            let sites = if per_site.is_some() { &patterns.sites[..] } else { &[0] };
-            let transpose = |sites: &[usize]| {
-                let value = |state: usize, lane: usize| profiles[sites[lane % sites.len()]][state];
-                std::array::from_fn(|state| std::array::from_fn(|lane| value(state, lane)))
-            };
-            sites.par_chunks(GROUP).map(transpose).collect()
-        };
-        let first_rate = exchangeabilities[1][0].to_bits();
-        let substitutions = if rates.clone().all(|rate| rate.to_bits() == first_rate) {
-            Substitutions::Poisson(grouped())
-        } else if per_site.is_none() {
-            Substitutions::Shared(Box::new(Spectrum::new(exchangeabilities, &profiles[0])))
-        } else {
-            let frequencies = grouped();
-            let systems = frequencies
-                .par_iter()
-                .map(|group| dispatch!(level(), simd => decompose(simd, exchangeabilities, group)))
-                .collect();
-            Substitutions::PerSite(Box::new(*exchangeabilities), frequencies, systems)
-        };
-        let (spares, interrupted) = (Mutex::default(), AtomicBool::new(false));
-        Ok(Self { patterns, substitutions, categories, spares, interrupted })
+        let patterns = Patterns::new(alignment, is_per_site.then_some(profiles));
+        let rows = if is_per_site { &patterns.sites } else { &(0..profiles.len()).collect() };
+        let substitutions = Substitutions::new(exchangeabilities, profiles, rows, is_per_site);
+        let (patterns, substitutions) = (Arc::new(patterns), Arc::new(substitutions));
+        Ok(Self {
+            patterns,
+            substitutions,
+            mixing,
+            spares: Arc::default(),
+            interrupted: false.into(),
+        })
+    }
+
+    /// The same with other rates and weights, which costs nothing to set up.
+    pub fn remixed(&self, mixing: Mixing) -> Result<Self> {
+        mixing.check(self.mixing.weights.len())?;
+        Ok(Self {
+            patterns: Arc::clone(&self.patterns),
+            substitutions: Arc::clone(&self.substitutions),
+            mixing,
+            spares: Arc::clone(&self.spares),
+            interrupted: false.into(),
+        })
     }
 
     pub fn taxa(&self) -> usize {
@@ -121,10 +125,6 @@ impl Likelihood {
 
     pub fn sites(&self) -> usize {
         self.patterns.pattern_of_site.len()
-    }
-
-    pub fn categories(&self) -> usize {
-        self.categories
     }
 
     pub fn site_log_likelihoods(&self, tree: &Tree, shape: f64) -> Result<Vec<f64>> {
@@ -144,6 +144,28 @@ impl Likelihood {
             lengths: branch_of.iter().map(slope).collect(),
             shape: score.sums.shape_slope / shape,
         })
+    }
+
+    /// Each site's mean of the components' profiles, weighted by their posterior probabilities.
+    pub fn posterior_profiles(&self, tree: &Tree, shape: f64) -> Result<Vec<Profile>> {
+        require(!self.substitutions.is_per_site, "the sites have their profiles already")?;
+        let mut program = self.program_for(&self.topology_of(tree, shape)?.0, false);
+        let groups = self.patterns.groups();
+        let totals = self.run_for::<f64>(&mut program, shape, groups, Wanted::Profiles)?;
+        let profiles = totals.sites.as_chunks().0;
+        Ok(self.patterns.pattern_of_site.iter().map(|&pattern| profiles[pattern]).collect())
+    }
+
+    /// In f32, since they only steer a fit.
+    pub fn slopes(&self, tree: &Tree, shape: f64, of: Parameters) -> Result<ParameterSlopes> {
+        let is_possible = !(of.exchangeabilities && self.substitutions.is_poisson());
+        require(is_possible, "a fit of exchangeabilities cannot start from equal ones")?;
+        let mut program = self.program_for(&self.topology_of(tree, shape)?.0, true);
+        let groups = self.patterns.groups();
+        let totals = self.run_for::<f32>(&mut program, shape, groups, Wanted::Slopes(of))?;
+        let mut slopes = totals.parameters;
+        let products = slopes.split_off(of.counts(&self.mixing).0);
+        Ok(ParameterSlopes { log_likelihood: totals.targets[0].log_likelihood, slopes, products })
     }
 
     fn topology_of(&self, tree: &Tree, shape: f64) -> Result<(Topology, Vec<Option<usize>>)> {
@@ -167,60 +189,113 @@ impl Likelihood {
         groups: usize,
         keep_sites: bool,
     ) -> Result<Totals> {
-        let (slots, classes) = (program.assign_slots(), &self.classes(shape));
-        let pass = Pass { patterns: &self.patterns, program, slots, classes, keep_sites };
-        let totals = dispatch!(level(), simd => self.run_on::<_, T>(simd, &pass, groups))?;
+        let wanted = if keep_sites { Wanted::Sites } else { Wanted::Nothing };
+        self.run_for::<T>(program, shape, groups, wanted)
+    }
+
+    fn run_for<T: Real>(
+        &self,
+        program: &mut Program,
+        shape: f64,
+        groups: usize,
+        wanted: Wanted,
+    ) -> Result<Totals> {
+        let pass = Pass {
+            patterns: &self.patterns,
+            substitutions: &self.substitutions,
+            mixing: &self.mixing,
+            classes: &self.mixing.classes(shape),
+            slots: program.assign_slots(),
+            program,
+            tile: 1,
+            chunk: 1,
+            wanted,
+        };
+        let totals = dispatch!(level(), simd => self.run_on::<_, T>(simd, pass, groups))?;
         program.operations.clear();
         if totals.is_finite() { Ok(totals) } else { Err(Error::NotFinite("the log-likelihood")) }
     }
 
-    fn run_on<S: Simd, T: Real>(&self, simd: S, pass: &Pass, groups: usize) -> Result<Totals> {
-        let grain = groups.div_ceil(TASKS);
-        match &self.substitutions {
-            Substitutions::Poisson(frequencies) => {
-                self.sum::<S, T, Poisson<S, T>>(simd, pass, &&frequencies[..], 0..groups, grain)
-            }
-            Substitutions::Shared(spectrum) => self.with_spare(Tables::<T>::default, |tables| {
-                tables.fill(simd, spectrum, pass.classes, &pass.program.branches);
-                self.sum::<S, T, SharedTables<S, T>>(simd, pass, tables, 0..groups, grain)
-            }),
-            Substitutions::PerSite(rates, frequencies, systems) => {
-                let systems = Systems::new(rates, frequencies, systems);
-                self.sum::<S, T, SiteMatrices<S, T>>(simd, pass, &systems, 0..groups, grain)
-            }
+    fn run_on<S: Simd, T: Real>(&self, simd: S, mut pass: Pass, groups: usize) -> Result<Totals> {
+        let all = &*self.substitutions;
+        if all.is_poisson() {
+            return self.sum::<S, T, Poisson<S, T>>(
+                simd,
+                &pass,
+                &|_, run| run(all),
+                0..groups,
+                groups,
+            );
         }
+        if all.is_per_site || pass.wants_exchanges() {
+            let systems = Systems::new(all);
+            return self.sum::<S, T, SiteMatrices<S, T>>(
+                simd,
+                &pass,
+                &|_, run| run(&systems),
+                0..groups,
+                groups,
+            );
+        }
+        pass.tile = Tables::<T>::tile(&pass, groups);
+        if self.mixing.weights.len() == 1 {
+            pass.chunk = pass.tile;
+            return self.with_spare(Tables::<T>::default, |tables| {
+                tables.fill(simd, &pass, 0);
+                self.sum::<S, T, SharedTables<S, T>>(
+                    simd,
+                    &pass,
+                    &|_, run| run(tables),
+                    0..groups,
+                    groups,
+                )
+            });
+        }
+        // Each chunk makes every component's tables anew: large chunks save work, small ones share it.
+        pass.chunk = (groups / 16).clamp(8, 32);
+        let turn = |component: usize, run: &mut dyn FnMut(&Tables<T>)| {
+            self.with_spare(Tables::<T>::default, |tables| {
+                tables.fill(simd, &pass, component);
+                run(tables);
+            });
+        };
+        self.sum::<S, T, SharedTables<S, T>>(simd, &pass, &turn, 0..groups, groups)
     }
 
-    /// Halves the groups down to `grain`, so the order of the sums depends on their number alone.
+    /// Halves some of a pass's `all` groups down to a task, so the order of the sums does not depend
+    /// on the threads.
     fn sum<S: Simd, T: Real, C: Crossing<S, T>>(
         &self,
         simd: S,
         pass: &Pass,
-        shared: &C::Shared<'_>,
+        turn: &Turn<C, S, T>,
         groups: Range<usize>,
-        grain: usize,
+        all: usize,
     ) -> Result<Totals> {
-        if groups.len() > grain {
-            let middle = groups.start.midpoint(groups.end);
+        let chunks = groups.len().div_ceil(pass.chunk);
+        if chunks > 1 && groups.len() > all.div_ceil(TASKS) {
+            let middle = groups.start + chunks / 2 * pass.chunk;
             let (first, second) = rayon::join(
-                || self.sum::<S, T, C>(simd, pass, shared, groups.start..middle, grain),
-                || self.sum::<S, T, C>(simd, pass, shared, middle..groups.end, grain),
+                || self.sum::<S, T, C>(simd, pass, turn, groups.start..middle, all),
+                || self.sum::<S, T, C>(simd, pass, turn, middle..groups.end, all),
             );
             return Ok(first?.merge(second?));
         }
-        self.with_spare(
-            || Workspace::<S, T, C>::new(simd),
-            |workspace| {
-                let mut totals = Totals::zero(pass.program);
-                for group in groups {
+        self.with_spare(Workspace::<S, T, C>::new, |workspace| {
+            let mut totals = Totals::zero(pass.program);
+            for first in groups.clone().step_by(pass.chunk) {
+                let chunk = &(first..groups.end.min(first + pass.chunk));
+                workspace.start(simd, pass, chunk);
+                for component in 0..self.mixing.weights.len() {
                     self.check_interruption()?;
-                    for first_lane in (0..GROUP).step_by(Lanes::<S, T>::LEN) {
-                        workspace.run(simd, pass, shared, Block { group, first_lane }, &mut totals);
-                    }
+                    turn(component, &mut |shared| {
+                        workspace.run(simd, pass, shared, chunk, component);
+                    });
                 }
-                Ok(totals)
-            },
-        )
+                workspace.finish(simd, pass, chunk, &mut totals);
+            }
+            Ok(totals)
+        })
     }
 
     /// Lends `work` a buffer that earlier work has left, or else a new one.
@@ -243,17 +318,5 @@ impl Likelihood {
 
     pub fn check_interruption(&self) -> Result<()> {
         if self.interrupted.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
-    }
-
-    fn classes(&self, shape: f64) -> Vec<Class> {
-        const STEP: f64 = 1e-4;
-        let rates = |log_factor: f64| gamma_rates(shape * log_factor.exp(), self.categories);
-        let (at, below, above) = (rates(0.0), rates(-STEP), rates(STEP));
-        let class = |index: usize| Class {
-            rate: at[index],
-            weight: 1.0 / self.categories as f64,
-            shape_slope: (above[index] - below[index]) / (2.0 * STEP),
-        };
-        (0..self.categories).map(class).collect()
     }
 }

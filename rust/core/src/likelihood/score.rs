@@ -56,7 +56,11 @@ pub struct Totals {
     /// half the number of its first branch.
     pub(super) junctions: Vec<[f64; 3]>,
     /// If asked for, a row for each pattern, with each target's `log_likelihood` at one such site.
+    /// Or else with its posterior mean profile.
     pub sites: Vec<f64>,
+    /// If asked for, the slopes in the model's parameters, and then a square whose lower triangle
+    /// has their summed products.
+    pub(super) parameters: Vec<f64>,
 }
 
 /// One target's part of the totals.
@@ -76,6 +80,7 @@ impl Totals {
             branches: vec![BranchSums::default(); branches],
             junctions: vec![[0.0; 3]; branches / 2],
             sites: Vec::new(),
+            parameters: Vec::new(),
         }
     }
 
@@ -85,6 +90,7 @@ impl Totals {
         self.branches.iter_mut().zip(other.branches).for_each(|(sum, term)| *sum += term);
         let junctions = self.junctions.as_flattened_mut().iter_mut();
         junctions.zip(other.junctions.as_flattened()).for_each(|(sum, term)| *sum += term);
+        self.parameters.iter_mut().zip(other.parameters).for_each(|(sum, term)| *sum += term);
         self.sites.extend(other.sites);
         self
     }
@@ -92,6 +98,7 @@ impl Totals {
     pub(super) fn is_finite(&self) -> bool {
         self.targets.iter().all(|sums| (sums.log_likelihood + sums.shape_slope).is_finite())
             && self.branches.iter().all(|sums| sums.slope.is_finite())
+            && self.parameters.iter().all(|sum| sum.is_finite())
     }
 
     pub fn score(&self, program: &Program, target: usize) -> Score<'_> {

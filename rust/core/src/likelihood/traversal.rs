@@ -1,25 +1,59 @@
 //! The one pruning traversal: a block of sites, one in each lane, runs through a program.
 //!
-//! The classes take turns and are summed as they come, so memory does not grow with their number.
+//! Components and rates take turns and are summed as they come, so memory does not grow with their
+//! number. A *chunk* of blocks stays together while the components go by, and a *tile* of them
+//! takes each operation together. Both serve to use a table many times once it is at hand.
 
-use super::Class;
+use super::crossing::flow::Flow;
+use super::crossing::site_matrices::SiteMatrices;
 use super::crossing::{Block, Crossing, Step};
-use super::lanes::{Lanes, Real, States, dot, exponent, ln, load, power_of_two, splat};
+use super::lanes::{GROUP, Lanes, Real, States, dot, exponent, load, power_of_two, splat};
+use super::mixing::{Class, Mixing};
 use super::patterns::Patterns;
 use super::program::{Operation, Program};
-use super::score::{BranchSums, Totals};
+use super::score::Totals;
+use super::shares::Parameters;
+use super::substitutions::Substitutions;
+use super::tally::{Running, Tally};
 use crate::alignment::{STATES, UNKNOWN, allowed_states};
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use std::f64::consts::LN_2;
+use std::ops::Range;
+
+/// Keeps a class that has next to no weight from pushing the others out of a float's range.
+const LEAST_WEIGHT: f64 = 1e-20;
+
+/// What a pass gives beside its sums. The last two are for a program of one tree.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Nothing,
+    Sites,
+    Profiles,
+    Slopes(Parameters),
+}
 
 /// What all blocks of a pass have in common.
 pub struct Pass<'a> {
     pub patterns: &'a Patterns,
+    pub substitutions: &'a Substitutions,
+    pub mixing: &'a Mixing,
+    pub classes: &'a [Class],
     pub program: &'a Program,
     pub slots: usize,
-    pub classes: &'a [Class],
-    pub keep_sites: bool,
+    /// The blocks in a tile, and the most groups in a chunk.
+    pub tile: usize,
+    pub chunk: usize,
+    pub wanted: Wanted,
+}
+
+impl Pass<'_> {
+    pub fn wants_shares(&self) -> bool {
+        matches!(self.wanted, Wanted::Profiles | Wanted::Slopes(_))
+    }
+
+    pub fn wants_exchanges(&self) -> bool {
+        matches!(self.wanted, Wanted::Slopes(Parameters { exchangeabilities: true, .. }))
+    }
 }
 
 /// Conditional likelihoods, to be multiplied by two to the power of `twos`.
@@ -29,182 +63,205 @@ struct Partial<S: Simd, T: Real> {
     twos: Lanes<S, T>,
 }
 
-/// A target's likelihood over the classes so far, and its derivative in the log of the shape.
-/// These and the target's slopes are to be multiplied by two to the power of `twos`.
-#[derive(Clone, Copy)]
-struct Running<S: Simd, T: Real> {
-    likelihood: Lanes<S, T>,
-    shape_slope: Lanes<S, T>,
-    twos: Lanes<S, T>,
-}
-
 pub struct Workspace<S: Simd, T: Real, C> {
-    crossing: C,
+    /// One for each block of a tile.
+    crossings: Vec<C>,
+    /// For each slot, one for each block of a tile.
     slots: Vec<Partial<S, T>>,
-    targets: Vec<Running<S, T>>,
-    slopes: Vec<Lanes<S, T>>,
+    /// One for each block of a chunk.
+    tallies: Vec<Tally<S, T>>,
+    /// Only for tiles of one block.
+    flow: Flow<S, T>,
 }
 
 impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
-    pub fn new(simd: S) -> Self {
-        Self { crossing: C::new(simd), slots: Vec::new(), targets: Vec::new(), slopes: Vec::new() }
+    const BLOCKS: usize = GROUP / Lanes::<S, T>::LEN;
+
+    pub fn new() -> Self {
+        Self { crossings: Vec::new(), slots: Vec::new(), tallies: Vec::new(), flow: Flow::new() }
     }
 
-    /// Adds the block's part to `totals`.
+    fn block(chunk: &Range<usize>, index: usize, component: usize) -> Block {
+        let first_lane = index % Self::BLOCKS * Lanes::<S, T>::LEN;
+        Block { group: chunk.start + index / Self::BLOCKS, first_lane, component }
+    }
+
+    #[simd]
+    pub fn start(&mut self, simd: S, pass: &Pass, chunk: &Range<usize>) {
+        let (zero, blocks) = (splat::<S, T>(simd, 0.0), chunk.len() * Self::BLOCKS);
+        let empty = Partial { states: [zero; STATES], twos: zero };
+        self.slots.resize(self.slots.len().max(pass.slots * pass.tile), empty);
+        self.crossings.resize_with(self.crossings.len().max(pass.tile), || C::new(simd));
+        self.tallies.resize_with(self.tallies.len().max(blocks), || Tally::new(simd));
+        for tally in &mut self.tallies[..blocks] {
+            tally.start(simd, pass);
+        }
+    }
+
+    /// Adds one component's part to each block's likelihoods.
     #[simd]
     pub fn run(
         &mut self,
         simd: S,
         pass: &Pass,
         shared: &C::Shared<'_>,
-        block: Block,
-        totals: &mut Totals,
+        chunk: &Range<usize>,
+        component: usize,
     ) {
-        let zero = splat::<S, T>(simd, 0.0);
-        let twos = splat::<S, T>(simd, -1e30);
-        self.targets.clear();
-        let start = Running { likelihood: zero, shape_slope: zero, twos };
-        self.targets.resize(pass.program.targets.len(), start);
-        self.slopes.clear();
-        self.slopes.resize(pass.program.targets.last().map_or(0, |last| last.branches.end), zero);
-        if self.slots.len() < pass.slots {
-            self.slots.resize(pass.slots, Partial { states: [zero; STATES], twos: zero });
+        let blocks = chunk.len() * Self::BLOCKS;
+        for first in (0..blocks).step_by(pass.tile) {
+            let tile = first..blocks.min(first + pass.tile);
+            for (at, index) in tile.clone().enumerate() {
+                let block = Self::block(chunk, index, component);
+                let rows = pass.patterns.codes(block.group);
+                for (row, tip) in rows.iter().zip(self.slots[at..].iter_mut().step_by(pass.tile)) {
+                    spell_out(simd, &row[block.first_lane..], tip);
+                }
+                let tips = rows.iter().zip(self.slots[at..].iter().step_by(pass.tile));
+                let tips = tips.map(|(row, tip)| (&row[block.first_lane..], &tip.states));
+                self.crossings[at].enter(simd, shared, block, tips);
+            }
+            if let Some(matrices) = flowing(pass, &self.crossings[0]) {
+                self.flow.start(simd, matrices);
+            }
+            for class in 0..pass.classes.len() {
+                self.run_class(simd, pass, shared, tile.clone(), (class, component));
+            }
+            if let Some(matrices) = flowing(pass, &self.crossings[0]) {
+                let slopes =
+                    self.flow.finish(simd, matrices, &pass.substitutions.exchangeabilities);
+                let Tally { shares, targets, .. } = &mut self.tallies[first];
+                shares.add_exchanges(simd, &slopes, targets[0].twos);
+            }
+            if pass.mixing.invariant > 0.0 {
+                self.run_invariant(simd, pass, tile, component);
+            }
         }
-        let rows = pass.patterns.codes(block.group);
-        for (row, tip) in rows.iter().zip(&mut self.slots) {
-            spell_out(simd, &row[block.first_lane..], tip);
+    }
+
+    /// Adds the chunk's part to `totals`.
+    pub fn finish(&mut self, simd: S, pass: &Pass, chunk: &Range<usize>, totals: &mut Totals) {
+        for (index, tally) in self.tallies[..chunk.len() * Self::BLOCKS].iter_mut().enumerate() {
+            tally.add_up(simd, pass, Self::block(chunk, index, 0), totals);
         }
-        let tips = rows.iter().zip(&self.slots);
-        let tips = tips.map(|(row, tip)| (&row[block.first_lane..], &tip.states));
-        self.crossing.enter(simd, shared, block, tips);
-        for class in 0..pass.classes.len() {
-            self.run_class(simd, pass, shared, class);
-        }
-        self.add_up(simd, pass, block, totals);
     }
 
     #[inline(always)]
-    fn run_class(&mut self, simd: S, pass: &Pass, shared: &C::Shared<'_>, class: usize) {
+    fn run_class(
+        &mut self,
+        simd: S,
+        pass: &Pass,
+        shared: &C::Shared<'_>,
+        tile: Range<usize>,
+        (class, component): (usize, usize),
+    ) {
         let Class { rate, weight, shape_slope } = pass.classes[class];
+        let weight = (weight * pass.mixing.weights[component]).max(LEAST_WEIGHT);
         let branches = &pass.program.branches;
         let step = |branch: usize, source: usize| {
             let tip = (source < pass.patterns.taxa).then_some(source);
             Step { class, branch, time: rate * branches[branch].length, tip }
         };
-        // The target scored last, and the factor that brought its sums to their new power of two.
-        let (mut current, mut carry) = (0, splat::<S, T>(simd, 0.0));
+        let (slots, tallies) = (&mut self.slots[..], &mut self.tallies[tile]);
+        let (crossings, width) = (&mut self.crossings[..tallies.len()], pass.tile);
+        // The target scored last.
+        let mut current = 0;
         for operation in &pass.program.operations {
             match *operation {
                 Operation::Cross { branch, from, to } => {
                     let step = step(branch, from);
-                    let [from, to] = self.slots.get_disjoint_mut([from, to]).expect("two slots");
-                    self.crossing.cross(simd, shared, step, &from.states, &mut to.states);
-                    to.twos = from.twos;
+                    for (at, crossing) in crossings.iter_mut().enumerate() {
+                        let places = [from * width + at, to * width + at];
+                        let [from, to] = slots.get_disjoint_mut(places).expect("two slots");
+                        crossing.cross(simd, shared, step, &from.states, &mut to.states);
+                        to.twos = from.twos;
+                    }
                 }
                 Operation::Join { left, right, to } => {
-                    let slots = self.slots.get_disjoint_mut([left, right, to]);
-                    let [left, right, to] = slots.expect("three slots");
-                    join(simd, left, right, to);
+                    for at in 0..tallies.len() {
+                        let places = [left * width + at, right * width + at, to * width + at];
+                        let [left, right, to] = slots.get_disjoint_mut(places).expect("three");
+                        join(simd, left, right, to);
+                    }
                 }
                 Operation::Score { target, left, right } => {
-                    let (left, right) = (&self.slots[left], &self.slots[right]);
-                    let mut product = left.states;
-                    for state in 0..STATES {
-                        product[state] *= right.states[state];
+                    current = target;
+                    for (at, tally) in tallies.iter_mut().enumerate() {
+                        let (left, right) = (&slots[left * width + at], &slots[right * width + at]);
+                        let mut product = left.states;
+                        for state in 0..STATES {
+                            product[state] *= right.states[state];
+                        }
+                        let value = dot::<S, T>(crossings[at].frequencies(), &product);
+                        let value = value.max(T::of(T::FLOOR * T::FLOOR));
+                        tally.add(target, value, left.twos + right.twos, weight);
                     }
-                    let value = dot::<S, T>(self.crossing.frequencies(), &product);
-                    let value = value.max(T::of(T::FLOOR * T::FLOOR));
-                    let (running, twos) = (&mut self.targets[target], left.twos + right.twos);
-                    let top = running.twos.max(twos + exponent::<S, T>(value));
-                    (current, carry) = (target, power_of_two::<S, T>(running.twos - top));
-                    let share = value * power_of_two::<S, T>(twos - top) * T::of(weight);
-                    running.likelihood = running.likelihood.mul_add(carry, share);
-                    running.shape_slope *= carry;
-                    running.twos = top;
+                    if flowing(pass, &crossings[0]).is_some() {
+                        self.flow.rescale(simd, tallies[0].carry);
+                    }
                 }
                 Operation::Slope { branch, source, message, outer } => {
-                    let (message, outer) = (&self.slots[message], &self.slots[outer]);
-                    let (step, running) = (step(branch, source), &mut self.targets[current]);
-                    let slope =
-                        self.crossing.slope(simd, shared, step, &outer.states, &message.states)
-                            * power_of_two::<S, T>(outer.twos + message.twos - running.twos);
-                    let so_far = self.slopes[branch] * carry;
-                    self.slopes[branch] = slope.mul_add(T::of(weight * rate), so_far);
-                    let by_shape = T::of(weight * shape_slope * branches[branch].length);
-                    running.shape_slope = slope.mul_add(by_shape, running.shape_slope);
+                    let (step, length) = (step(branch, source), branches[branch].length);
+                    for (at, (crossing, tally)) in crossings.iter().zip(&mut *tallies).enumerate() {
+                        let (near, far) =
+                            (&slots[outer * width + at], &slots[message * width + at]);
+                        let running = &mut tally.targets[current];
+                        let factor = power_of_two::<S, T>(near.twos + far.twos - running.twos);
+                        let slope =
+                            crossing.slope(simd, shared, step, &near.states, &far.states) * factor;
+                        let so_far = tally.slopes[branch] * tally.carry;
+                        tally.slopes[branch] = slope.mul_add(T::of(weight * rate), so_far);
+                        let by_shape = T::of(weight * shape_slope * length);
+                        running.slope = slope.mul_add(by_shape, running.slope);
+                        let by_rate = T::of(weight * step.time);
+                        tally.last.slope = slope.mul_add(by_rate, tally.last.slope);
+                        if let Some(matrices) = flowing(pass, crossing) {
+                            let ends = [&near.states, &slots[source * width + at].states];
+                            self.flow.add(simd, matrices, step, ends, factor * T::of(weight));
+                        }
+                    }
                 }
             }
+        }
+        for tally in tallies.iter_mut().filter(|_| pass.wants_shares()) {
+            tally.shares.add_class(class, component, tally.last);
         }
     }
 
-    #[inline(always)]
-    fn add_up(&mut self, simd: S, pass: &Pass, block: Block, totals: &mut Totals) {
-        let (lanes, targets) = (Lanes::<S, T>::LEN, self.targets.len());
-        let first_pattern = block.group * super::lanes::GROUP + block.first_lane;
-        let weights = load::<S, T>(simd, &pass.patterns.weights[first_pattern..]);
-        let first_site = totals.sites.len();
-        if pass.keep_sites {
-            totals.sites.resize(first_site + lanes * targets, 0.0);
-        }
-        let base = self.targets[0];
-        for (index, (target, running)) in pass.program.targets.iter().zip(&self.targets).enumerate()
-        {
-            let (log, twos) = if index == 0 {
-                (ln::<S, T>(running.likelihood), running.twos)
-            } else {
-                (ln::<S, T>(running.likelihood / base.likelihood), running.twos - base.twos)
-            };
-            let sums = &mut totals.targets[index];
-            // The whole powers of two are summed apart, where f32 loses nothing.
-            sums.log_likelihood += sum::<S, T>(log, weights) + LN_2 * sum::<S, T>(twos, weights);
-            let logs = twos.mul_add(T::of(LN_2), log);
-            sums.squares += sum::<S, T>(logs * weights, logs * weights);
-            if pass.keep_sites {
-                for lane in 0..lanes {
-                    totals.sites[first_site + lane * targets + index] = logs[lane].wide();
+    /// A site that never changes has the same likelihood on every tree.
+    #[simd]
+    fn run_invariant(&mut self, simd: S, pass: &Pass, tile: Range<usize>, component: usize) {
+        let weight = (pass.mixing.invariant * pass.mixing.weights[component]).max(LEAST_WEIGHT);
+        for (at, tally) in self.tallies[tile].iter_mut().enumerate() {
+            let mut common = self.slots[at].states;
+            for tip in self.slots[at..].iter().step_by(pass.tile).take(pass.patterns.taxa) {
+                for state in 0..STATES {
+                    common[state] *= tip.states[state];
                 }
             }
-            if target.branches.is_empty() {
-                continue;
-            }
-
-            let inverse = running.likelihood.recip();
-            let slopes = &mut self.slopes[target.branches.clone()];
-            let (shape, mut scale) = (running.shape_slope * inverse, splat::<S, T>(simd, 0.0));
-            for (slope, branch) in
-                slopes.iter_mut().zip(&pass.program.branches[target.branches.clone()])
-            {
-                *slope *= inverse;
-                scale = slope.mul_add(T::of(branch.length), scale);
-            }
-            sums.shape_slope += sum::<S, T>(shape, weights);
-            sums.scale_by_scale += sum::<S, T>(scale, scale * weights);
-            sums.scale_by_shape += sum::<S, T>(scale, shape * weights);
-            sums.shape_by_shape += sum::<S, T>(shape, shape * weights);
-            for (&slope, sums) in slopes.iter().zip(&mut totals.branches[target.branches.clone()]) {
-                let weighted = slope * weights;
-                *sums += BranchSums {
-                    slope: weighted.reduce_sum().wide(),
-                    squares: sum::<S, T>(weighted, slope),
-                    cubes: sum::<S, T>(weighted, slope * slope),
-                    by_scale: sum::<S, T>(weighted, scale),
-                    by_shape: sum::<S, T>(weighted, shape),
-                };
-            }
-            let junction_sums = &mut totals.junctions[target.branches.start / 2..];
-            for (branches, sums) in target.junctions.iter().zip(junction_sums) {
-                for (left_out, total) in sums.iter_mut().enumerate() {
-                    let pair = (branches[(left_out + 1) % 3], branches[(left_out + 2) % 3]);
-                    *total += sum::<S, T>(slopes[pair.0] * weights, slopes[pair.1]);
+            let value = dot::<S, T>(self.crossings[at].frequencies(), &common);
+            let (zero, nothing) = (splat::<S, T>(simd, 0.0), Running::<S, T>::nothing(simd));
+            let twos = value.simd_gt(zero).select(zero, nothing.twos);
+            for (index, target) in pass.program.targets.iter().enumerate() {
+                tally.add(index, value, twos, weight);
+                for slope in &mut tally.slopes[target.branches.clone()] {
+                    *slope *= tally.carry;
                 }
+            }
+            if pass.wants_shares() {
+                tally.shares.add_class(pass.classes.len(), component, tally.last);
             }
         }
     }
 }
 
+/// The block's eigensystems, if the pass differentiates in the exchangeabilities.
 #[inline(always)]
-fn sum<S: Simd, T: Real>(left: Lanes<S, T>, right: Lanes<S, T>) -> f64 {
-    (left * right).reduce_sum().wide()
+fn flowing<'a, S: Simd, T: Real>(
+    pass: &Pass,
+    crossing: &'a impl Crossing<S, T>,
+) -> Option<&'a SiteMatrices<S, T>> {
+    crossing.matrices().filter(|_| pass.wants_exchanges())
 }
 
 /// Sets a tip to one in each state that its code allows.

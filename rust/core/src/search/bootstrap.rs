@@ -8,8 +8,8 @@
 
 use super::climb::{Problem, TOLERANCE};
 use super::patch::{disjoint, patched};
-use super::race::{Candidate, Reach, program};
-use super::resample::resampled_sums;
+use super::race::Reach;
+use super::resample::resampled_gains;
 use super::scan::Effort;
 use super::splits::{Firm, borrow_lengths, fingerprint, taxon_keys};
 use crate::error::Result;
@@ -25,8 +25,6 @@ use std::collections::{BTreeMap, HashMap};
 const PLAUSIBLE: Reach = Reach { log_units: 1.0, deviations: 3.0 };
 /// Log-likelihoods this close are a tie, which chance decides.
 const TIE: f64 = 0.1;
-/// The site log-likelihoods that are held at once.
-const MOST_VALUES: usize = 1 << 21;
 const STREAM: u64 = 0x7469_6573;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -146,7 +144,13 @@ impl Bootstrap {
             self.firm =
                 Firm::new(&base.tree, candidates.iter().flat_map(|it| it.patch.branches.clone()));
         }
-        let sums = self.resample(problem, base, &candidates)?;
+        let sums = resampled_gains(
+            problem.fitter.likelihood,
+            base,
+            &candidates,
+            problem.seed,
+            self.replicates.len(),
+        )?;
         let (base_print, round) = (fingerprint(&base.tree), self.bases.len() as u64);
         let choose = |(index, (replicate, sums)): (usize, (&mut Replicate, Vec<f64>))| {
             let mut random = stream(&[problem.seed, STREAM, round, index as u64]);
@@ -177,29 +181,6 @@ impl Bootstrap {
         self.trees.retain(|print, _| votes.contains_key(print));
         self.bases.push(base_print);
         Ok(())
-    }
-
-    /// For each replicate, the base's log-likelihood and then each candidate's gain.
-    fn resample(
-        &self,
-        problem: Problem,
-        base: &Fit,
-        candidates: &[Candidate],
-    ) -> Result<Vec<Vec<f64>>> {
-        let likelihood = problem.fitter.likelihood;
-        let batch = (MOST_VALUES / likelihood.patterns.weights.len()).clamp(16, 256) - 1;
-        let mut sums = vec![Vec::new(); self.replicates.len()];
-        for first in (0..candidates.len().max(1)).step_by(batch) {
-            let patches = candidates.iter().skip(first).take(batch).map(|it| &it.patch);
-            let mut program = program(base, patches, false);
-            let groups = likelihood.patterns.groups();
-            let sites = likelihood.run::<f32>(&mut program, base.shape, groups, true)?.sites;
-            let new = resampled_sums(likelihood, &sites, problem.seed, sums.len())?;
-            for (sums, new) in sums.iter_mut().zip(new) {
-                sums.extend(&new[usize::from(first > 0)..]);
-            }
-        }
-        Ok(sums)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Maximum-likelihood inference of a tree, in steps between which it can be saved.
 
+mod alrt;
 mod bootstrap;
 mod climb;
 mod explore;
@@ -10,6 +11,7 @@ mod resample;
 mod scan;
 mod splits;
 
+pub use alrt::alrt;
 pub use splits::Constraint;
 
 use crate::error::{Error, Result, require};
@@ -19,7 +21,7 @@ use crate::random::stream;
 use crate::topology::Topology;
 use crate::tree::Tree;
 use bootstrap::Bootstrap;
-use climb::Problem;
+use climb::{Problem, TOLERANCE};
 use explore::Exploration;
 use parsimony::Parsimony;
 use serde::{Deserialize, Serialize};
@@ -37,14 +39,20 @@ pub struct Settings {
     pub constraint: Constraint,
     pub replicates: usize,
     pub seed: u64,
+    /// For the rounds of a fit of the model: a search ends with its first climb, a topology's
+    /// lengths go on from where they are, and nothing is finished in f64.
+    pub is_rough: bool,
 }
 
+/// Saved states hold each variant's number, so new ones go last.
 #[derive(Clone, Serialize, Deserialize)]
 enum State {
     Fitting(Option<Fit>),
     Searching(Exploration),
     Resampling(Fit, Bootstrap),
     Finished(Fit, Option<Bootstrap>),
+    Hopping(Fit),
+    Finishing(Fit),
 }
 
 pub struct Inference {
@@ -106,6 +114,12 @@ impl Inference {
     pub fn step(&mut self, likelihood: &Likelihood) -> Result<()> {
         let problem = self.problem(likelihood);
         self.state = match self.state.clone() {
+            State::Fitting(None) if self.settings.is_rough => {
+                let tree = self.fixed.clone().expect("only a fixed topology starts here");
+                let mut fit = Fit { tree, shape: problem.shape, log_likelihood: f64::NEG_INFINITY };
+                problem.fitter.fit(&mut fit, TOLERANCE, f64::NEG_INFINITY)?;
+                State::Finished(fit, None)
+            }
             State::Fitting(None) => {
                 let tree = self.fixed.clone().expect("only a fixed topology starts here");
                 let mut parsimony = Parsimony::new(likelihood, &mut stream(&[]));
@@ -118,9 +132,18 @@ impl Inference {
             }
             State::Fitting(Some(mut fit)) => {
                 problem.fitter.fit(&mut fit, FINAL_TOLERANCE, f64::NEG_INFINITY)?;
+                State::Hopping(fit)
+            }
+            State::Hopping(mut fit) => {
                 problem.fitter.hop(&mut fit, FINAL_TOLERANCE)?;
+                State::Finishing(fit)
+            }
+            State::Finishing(mut fit) => {
                 problem.fitter.finish(&mut fit)?;
                 State::Finished(fit, None)
+            }
+            State::Searching(mut it) if self.settings.is_rough && !it.optima.is_empty() => {
+                State::Finished(it.optima.remove(0), None)
             }
             State::Searching(mut exploration) if !exploration.is_finished(problem) => {
                 exploration.step(problem)?;
@@ -148,7 +171,7 @@ impl Inference {
     pub fn progress(&self, likelihood: &Likelihood) -> Progress {
         let problem = self.problem(likelihood);
         let (stage, count, log_likelihood, fraction) = match &self.state {
-            State::Fitting(_) => ("fit", 0, None, None),
+            State::Fitting(_) | State::Hopping(_) | State::Finishing(_) => ("fit", 0, None, None),
             State::Searching(it) => {
                 ("search", it.attempts, it.best_log_likelihood(), it.fraction(problem))
             }

@@ -1,6 +1,8 @@
 //! Sums of per-site values over bootstrap samples of the sites.
 
+use super::race::{Candidate, program};
 use crate::error::Result;
+use crate::fit::Fit;
 use crate::likelihood::Likelihood;
 use crate::random::stream;
 use crate::resampling::draw_sites;
@@ -14,11 +16,36 @@ const COLUMNS: usize = 16;
 /// The replicates that are summed together, and the patterns after which f32 sums pass to f64.
 const REPLICATES: usize = 4;
 const RUN: usize = 64;
+/// The site log-likelihoods that are held at once.
+const MOST_VALUES: usize = 1 << 21;
 const STREAM: u64 = 0x7265_6c6c;
+
+/// For each replicate, the base's log-likelihood and then each candidate's gain.
+pub fn resampled_gains(
+    likelihood: &Likelihood,
+    base: &Fit,
+    candidates: &[Candidate],
+    seed: u64,
+    replicates: usize,
+) -> Result<Vec<Vec<f64>>> {
+    let batch = (MOST_VALUES / likelihood.patterns.weights.len()).clamp(16, 256) - 1;
+    let mut sums = vec![Vec::new(); replicates];
+    for first in (0..candidates.len().max(1)).step_by(batch) {
+        let patches = candidates.iter().skip(first).take(batch).map(|it| &it.patch);
+        let mut program = program(base, patches, false);
+        let groups = likelihood.patterns.groups();
+        let sites = likelihood.run::<f32>(&mut program, base.shape, groups, true)?.sites;
+        let new = resampled_sums(likelihood, &sites, seed, replicates)?;
+        for (sums, new) in sums.iter_mut().zip(new) {
+            sums.extend(&new[usize::from(first > 0)..]);
+        }
+    }
+    Ok(sums)
+}
 
 /// `values` has a row for each pattern. Gives each replicate's sum of each column. A replicate's
 /// sites depend on the seed alone, and are drawn again in each call, which spares their memory.
-pub fn resampled_sums(
+fn resampled_sums(
     likelihood: &Likelihood,
     values: &[f64],
     seed: u64,

@@ -1,5 +1,6 @@
 //! How a vector crosses a branch: all that differs between substitution models.
 
+pub mod flow;
 pub mod poisson;
 pub mod site_matrices;
 pub mod tables;
@@ -7,6 +8,7 @@ pub mod tables;
 use super::lanes::{Lanes, Real, States, dot, splat};
 use crate::alignment::STATES;
 use fearless_simd::prelude::*;
+use site_matrices::SiteMatrices;
 
 /// Where a crossing takes place.
 #[derive(Clone, Copy)]
@@ -19,17 +21,18 @@ pub struct Step {
     pub tip: Option<usize>,
 }
 
-/// The sites that are in the lanes.
+/// The sites that are in the lanes, and the component of the mixture whose turn it is.
 #[derive(Clone, Copy)]
 pub struct Block {
     pub group: usize,
     pub first_lane: usize,
+    pub component: usize,
 }
 
 /// One kind of model, with whatever it holds about the block of sites in hand. All of them are
 /// reversible, so a vector crosses a branch in the same way in both directions.
 pub trait Crossing<S: Simd, T: Real>: Send + 'static {
-    /// What all blocks of a pass share.
+    /// What all blocks share in a pass, or in one component of it.
     type Shared<'a>: Sync;
 
     fn new(simd: S) -> Self;
@@ -44,6 +47,12 @@ pub trait Crossing<S: Simd, T: Real>: Send + 'static {
     );
 
     fn frequencies(&self) -> &States<S, T>;
+
+    /// The block's eigensystems, if it is crossed through them.
+    #[inline(always)]
+    fn matrices(&self) -> Option<&SiteMatrices<S, T>> {
+        None
+    }
 
     /// Sets `to` to P `from`.
     fn cross(

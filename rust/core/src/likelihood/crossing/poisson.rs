@@ -2,8 +2,8 @@
 
 use super::{Block, Crossing, Step, centred};
 use crate::alignment::STATES;
-use crate::likelihood::eigen::GroupStates;
-use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, load, splat};
+use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, splat};
+use crate::likelihood::substitutions::Substitutions;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
@@ -14,8 +14,7 @@ pub struct Poisson<S: Simd, T: Real> {
 }
 
 impl<S: Simd, T: Real> Crossing<S, T> for Poisson<S, T> {
-    /// The frequencies of each group, or of one that stands for all.
-    type Shared<'a> = &'a [GroupStates];
+    type Shared<'a> = Substitutions;
 
     fn new(simd: S) -> Self {
         let zero = splat::<S, T>(simd, 0.0);
@@ -30,11 +29,12 @@ impl<S: Simd, T: Real> Crossing<S, T> for Poisson<S, T> {
         block: Block,
         _: impl Iterator<Item = (&'t [u8], &'t States<S, T>)>,
     ) {
-        let profiles = &shared[block.group % shared.len()];
+        let place = shared.place(block);
         // Summed over pairs, since 1 - Σπ² cancels in a narrow profile.
         let (mut earlier, mut pairs) = (splat::<S, T>(simd, 0.0), splat::<S, T>(simd, 0.0));
-        for (frequency, stored) in self.frequencies.iter_mut().zip(profiles) {
-            *frequency = load::<S, T>(simd, &stored[block.first_lane..]);
+        for (frequency, stored) in self.frequencies.iter_mut().zip(&shared.frequencies[place.group])
+        {
+            *frequency = place.read::<S, T>(simd, stored);
             pairs = frequency.mul_add(earlier, pairs);
             earlier += *frequency;
         }

@@ -2,25 +2,20 @@
 //! keeps short branches exact.
 
 use super::{Block, Crossing, Step, centred, multiply};
-use crate::alignment::{Matrix, STATES};
-use crate::likelihood::eigen::{Eigensystems, GroupStates};
-use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, load, splat};
+use crate::alignment::STATES;
+use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, splat};
+use crate::likelihood::substitutions::Substitutions;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 pub struct Systems<'a, T> {
     exchangeabilities: [[T; STATES]; STATES],
-    frequencies: &'a [GroupStates],
-    of_group: &'a [Eigensystems],
+    all: &'a Substitutions,
 }
 
 impl<'a, T: Real> Systems<'a, T> {
-    pub fn new(
-        rates: &Matrix,
-        frequencies: &'a [GroupStates],
-        systems: &'a [Eigensystems],
-    ) -> Self {
-        Self { exchangeabilities: rates.map(|row| row.map(T::of)), frequencies, of_group: systems }
+    pub fn new(all: &'a Substitutions) -> Self {
+        Self { exchangeabilities: all.exchangeabilities.map(|row| row.map(T::of)), all }
     }
 }
 
@@ -28,23 +23,23 @@ impl<'a, T: Real> Systems<'a, T> {
 const RECENT: usize = 4;
 
 pub struct SiteMatrices<S: Simd, T: Real> {
-    vectors: [States<S, T>; STATES],
-    values: States<S, T>,
-    frequencies: States<S, T>,
-    roots: States<S, T>,
+    pub(super) vectors: [States<S, T>; STATES],
+    pub(super) values: States<S, T>,
+    pub(super) frequencies: States<S, T>,
+    pub(super) roots: States<S, T>,
     inverse_roots: States<S, T>,
     /// Each state's rate of change before the matrix is scaled by `speed`.
     exits: States<S, T>,
-    speed: Lanes<S, T>,
+    pub(super) speed: Lanes<S, T>,
     /// Each tip in the basis of the eigenvectors.
-    tips: Vec<States<S, T>>,
+    pub(super) tips: Vec<States<S, T>>,
     recent_times: [f64; RECENT],
     recent_decays: [States<S, T>; RECENT],
 }
 
 impl<S: Simd, T: Real> SiteMatrices<S, T> {
     #[inline(always)]
-    fn project(&self, simd: S, vector: &States<S, T>, coordinates: &mut States<S, T>) {
+    pub(super) fn project(&self, simd: S, vector: &States<S, T>, coordinates: &mut States<S, T>) {
         let mut weighted = *vector;
         for state in 0..STATES {
             weighted[state] *= self.roots[state];
@@ -77,17 +72,19 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
         &mut self,
         simd: S,
         shared: &Self::Shared<'_>,
-        Block { group, first_lane }: Block,
+        block: Block,
         tips: impl Iterator<Item = (&'t [u8], &'t States<S, T>)>,
     ) {
-        let (system, frequencies) = (&shared.of_group[group], &shared.frequencies[group]);
+        let place = shared.all.place(block);
+        let (system, frequencies) =
+            (&shared.all.systems[place.group], &shared.all.frequencies[place.group]);
         for row in 0..STATES {
-            self.values[row] = load::<S, T>(simd, &system.values[row][first_lane..]);
-            self.frequencies[row] = load::<S, T>(simd, &frequencies[row][first_lane..]);
+            self.values[row] = place.read::<S, T>(simd, &system.values[row]);
+            self.frequencies[row] = place.read::<S, T>(simd, &frequencies[row]);
             self.roots[row] = self.frequencies[row].sqrt();
             self.inverse_roots[row] = self.roots[row].recip();
             for (entry, stored) in self.vectors[row].iter_mut().zip(&system.vectors[row]) {
-                *entry = load::<S, T>(simd, &stored[first_lane..]);
+                *entry = place.read::<S, T>(simd, stored);
             }
         }
         let rate = |row: usize, column: usize| shared.exchangeabilities[column][row];
@@ -104,6 +101,11 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
 
     fn frequencies(&self) -> &States<S, T> {
         &self.frequencies
+    }
+
+    #[inline(always)]
+    fn matrices(&self) -> Option<&Self> {
+        Some(self)
     }
 
     #[simd]

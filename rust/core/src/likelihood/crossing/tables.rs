@@ -1,13 +1,11 @@
-//! One rate matrix for all sites: each branch and rate has a table of P, built once in a pass.
+//! One rate matrix for all sites, or for all in one component's turn: each branch and rate has a
+//! table of P.
 
 use super::{Block, Crossing, Step, multiply};
-use crate::alignment::{CODES, Matrix, Profile, STATES, allowed_states};
-use crate::likelihood::Class;
-use crate::likelihood::eigen::decompose;
+use crate::alignment::{CODES, STATES, allowed_states};
 use crate::likelihood::lanes::{GROUP, Lanes, Real, States, dot, exp_and_expm1, load, splat};
-use crate::likelihood::program::Branch;
-use crate::simd::level;
-use fearless_simd::dispatch;
+use crate::likelihood::substitutions::Substitutions;
+use crate::likelihood::traversal::Pass;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
@@ -22,54 +20,64 @@ const PADDED: usize = ENTRIES + GROUP;
 struct Table<T>([T; PADDED]);
 
 /// The rate matrix as a sum of modes: P(t) = I + Σ expm1(value × t) mode.
-pub struct Spectrum {
-    frequencies: Profile,
+#[derive(Default)]
+struct Spectrum<T> {
+    frequencies: [T; STATES],
     /// Frequency × rate, which is symmetric.
-    flux: Matrix,
+    flux: [[T; STATES]; STATES],
     /// Padded with zeros to whole vectors.
     values: [f64; 2 * GROUP],
     /// The tables of the modes, and then that of I.
-    double: Vec<f64>,
-    single: Vec<f32>,
+    modes: Vec<Table<T>>,
 }
 
-impl Spectrum {
-    pub fn new(rates: &Matrix, frequencies: &Profile) -> Self {
-        let in_lanes = frequencies.map(|frequency| [frequency; GROUP]);
-        let system = dispatch!(level(), simd => decompose(simd, rates, &in_lanes));
-        let vectors = system.vectors.map(|row| row.map(|lanes| lanes[0]));
-        let entry = |mode: usize, from: usize, to: usize| match vectors.get(mode) {
-            Some(vector) => {
-                vector[from] * vector[to] * (frequencies[to] / frequencies[from]).sqrt()
+impl<T: Real> Spectrum<T> {
+    #[simd]
+    fn fill<S: Simd>(&mut self, _: S, all: &Substitutions, component: usize) {
+        let (system, lane) = (&all.systems[component / GROUP], component % GROUP);
+        let frequencies = all.profile(component);
+        let roots = frequencies.map(f64::sqrt);
+        if self.modes.is_empty() {
+            self.modes.resize(STATES + 1, Table([T::default(); PADDED]));
+            for (index, entry) in self.modes[STATES].0[..ENTRIES].iter_mut().enumerate() {
+                *entry = T::from(allowed_states((index % CODES) as u8) >> (index / CODES) & 1 == 1);
             }
-            None => f64::from(from == to),
-        };
-        let double: Vec<f64> = (0..(STATES + 1) * ENTRIES)
-            .map(|index| {
-                let allowed = allowed_states((index % CODES) as u8);
-                let states = (0..STATES).filter(|state| allowed >> state & 1 == 1);
-                states.map(|to| entry(index / ENTRIES, index % ENTRIES / CODES, to)).sum()
-            })
-            .collect();
-        let mut flux: Matrix = std::array::from_fn(|from| {
-            std::array::from_fn(|to| frequencies[from] * rates[from][to] * frequencies[to])
-        });
-        let total: f64 = flux.as_flattened().iter().sum();
-        for (state, row) in flux.iter_mut().enumerate() {
-            row[state] = -row.iter().sum::<f64>();
-            *row = row.map(|entry| entry / total);
         }
-        let single = double.iter().map(|&entry| entry as f32).collect();
-        let values =
-            std::array::from_fn(|mode| system.values.get(mode).map_or(0.0, |lanes| lanes[0]));
-        Self { frequencies: *frequencies, flux, values, double, single }
+        for mode in 0..STATES {
+            self.values[mode] = system.values[mode][lane];
+            let vector = &system.vectors[mode];
+            let mut arrivals = [0.0; CODES];
+            for (code, sum) in arrivals.iter_mut().enumerate() {
+                let mut allowed = allowed_states(code as u8);
+                while allowed != 0 {
+                    let state = allowed.trailing_zeros() as usize;
+                    *sum += vector[state][lane] * roots[state];
+                    allowed &= allowed - 1;
+                }
+            }
+            for (from, row) in self.modes[mode].0.chunks_exact_mut(CODES).enumerate() {
+                let departure = vector[from][lane] / roots[from];
+                for (entry, arrival) in row.iter_mut().zip(arrivals) {
+                    *entry = T::of(departure * arrival);
+                }
+            }
+        }
+        let (mut flux, mut total) = (all.exchangeabilities, 0.0);
+        for (from, row) in flux.iter_mut().enumerate() {
+            for to in 0..STATES {
+                row[to] *= frequencies[from] * frequencies[to];
+            }
+            row[from] = -row.iter().sum::<f64>();
+            total -= row[from];
+        }
+        self.flux = flux.map(|row| row.map(|entry| T::of(entry / total)));
+        self.frequencies = frequencies.map(T::of);
     }
 }
 
 #[derive(Default)]
 pub struct Tables<T> {
-    frequencies: [T; STATES],
-    flux: [[T; STATES]; STATES],
+    spectrum: Spectrum<T>,
     branches: usize,
     /// P for each class and branch.
     transitions: Vec<Table<T>>,
@@ -85,17 +93,27 @@ const fn looks_up<S: Simd, T: Real>() -> bool {
 }
 
 impl<T: Real> Tables<T> {
-    pub fn fill<S: Simd>(
-        &mut self,
-        simd: S,
-        spectrum: &Spectrum,
-        classes: &[Class],
-        all: &[Branch],
-    ) {
+    /// The blocks that should take each operation together, in a pass over so many groups. Tables
+    /// that exceed the cache come from memory once for each tile, but a wider tile has more
+    /// partials to hold, and leaves fewer tasks for the threads.
+    pub fn tile(pass: &Pass, groups: usize) -> usize {
+        let bytes = size_of::<Table<T>>() * pass.classes.len() * pass.program.branches.len();
+        match bytes >> 20 {
+            0 => 1,
+            1..12 => (groups / 16).clamp(1, 4),
+            _ => groups.div_ceil(4).min(8),
+        }
+    }
+
+    pub fn fill<S: Simd>(&mut self, simd: S, pass: &Pass, component: usize) {
+        self.spectrum.fill(simd, pass.substitutions, component);
+        let (spectrum, classes, all) = (&self.spectrum, pass.classes, &pass.program.branches);
+        // In a mixture each thread fills its own.
+        let least = if pass.mixing.weights.len() > 1 { usize::MAX } else { 32 };
         let build = |tables: &mut Vec<Table<T>>, lengths: &[f64], slope: bool| {
             let count = classes.len() * lengths.len();
             tables.resize(count.max(tables.len()), Table([T::default(); PADDED]));
-            tables[..count].par_iter_mut().with_min_len(32).enumerate().for_each(
+            tables[..count].par_iter_mut().with_min_len(least).enumerate().for_each(
                 |(index, table)| {
                     let time = classes[index / lengths.len()].rate * lengths[index % lengths.len()];
                     fill_table(simd, spectrum, time, slope, table);
@@ -114,8 +132,6 @@ impl<T: Real> Tables<T> {
         let lengths: Vec<f64> = all.iter().map(|branch| branch.length).collect();
         build(&mut self.transitions, &lengths, false);
         build(&mut self.tip_slopes, &tip_lengths, true);
-        self.frequencies = spectrum.frequencies.map(T::of);
-        self.flux = spectrum.flux.map(|row| row.map(T::of));
         self.branches = all.len();
     }
 }
@@ -124,7 +140,7 @@ impl<T: Real> Tables<T> {
 #[simd]
 fn fill_table<S: Simd, T: Real>(
     simd: S,
-    spectrum: &Spectrum,
+    spectrum: &Spectrum<T>,
     time: f64,
     slope: bool,
     table: &mut Table<T>,
@@ -138,11 +154,10 @@ fn fill_table<S: Simd, T: Real>(
         (if slope { values * exp } else { expm1 }).store_slice(&mut weights[first..first + lanes]);
     }
     weights[STATES] = T::from(!slope);
-    let modes = T::pick(&spectrum.single, &spectrum.double);
     for first in (0..ENTRIES).step_by(AT_ONCE * lanes) {
         let mut sums = [splat::<S, T>(simd, 0.0); AT_ONCE];
-        for (mode, &weight) in modes.chunks_exact(ENTRIES).zip(&weights) {
-            let entries = &mode[first..][..AT_ONCE * lanes];
+        for (mode, &weight) in spectrum.modes.iter().zip(&weights) {
+            let entries = &mode.0[first..][..AT_ONCE * lanes];
             for (sum, entries) in sums.iter_mut().zip(entries.chunks_exact(lanes)) {
                 *sum = Lanes::<S, T>::from_slice(simd, entries).mul_add(weight, *sum);
             }
@@ -189,7 +204,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
         _: Block,
         tips: impl Iterator<Item = (&'t [u8], &'t States<S, T>)>,
     ) {
-        for (lanes, &frequency) in self.frequencies.iter_mut().zip(&shared.frequencies) {
+        for (lanes, &frequency) in self.frequencies.iter_mut().zip(&shared.spectrum.frequencies) {
             *lanes = Lanes::<S, T>::splat(simd, frequency);
         }
         self.tips.clear();
@@ -240,12 +255,12 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
                 let table = &shared.tip_slopes[step.class * tips + shared.slope_index[step.branch]];
                 self.look_up(simd, table, tip, &mut change);
                 for state in 0..STATES {
-                    change[state] *= shared.frequencies[state];
+                    change[state] *= shared.spectrum.frequencies[state];
                 }
             }
             _ => multiply::<S, T, _>(
                 simd,
-                |row, column| shared.flux[column][row],
+                |row, column| shared.spectrum.flux[column][row],
                 message,
                 &mut change,
             ),
