@@ -65,7 +65,9 @@ def main() -> None:
     print(f"{wheel.name}\n\n| Install | CPU s | The checkout's tree |\n|---|---|---|")
     for kind, (seconds, tree) in runs.items():
         print(f"| {kind} | {seconds:.1f} | {'yes' if tree == own_tree else 'no'} |")
-    if any(tree != own_tree or seconds > TOLERANCE * own_seconds for seconds, tree in runs.values()):
+    if any(
+        tree != own_tree or seconds > TOLERANCE * own_seconds for seconds, tree in runs.values()
+    ):
         sys.exit("an install differs from the checkout")
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from catcore._core import __version__ as __version__
 
 if TYPE_CHECKING:
+    from catcore.clustering import MixtureResult as MixtureResult
+    from catcore.clustering import cluster_profiles as cluster_profiles
     from catcore.composition import CcaResult as CcaResult
     from catcore.composition import SymmetryResult as SymmetryResult
     from catcore.data.alignment import Alignment as Alignment
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from catcore.io.newick import read_tree as read_tree
     from catcore.io.newick import read_trees as read_trees
     from catcore.io.profiles import read_profiles as read_profiles
+    from catcore.io.published import published_file as published_file
     from catcore.likelihood import Likelihood as Likelihood
     from catcore.likelihood import site_log_likelihoods as site_log_likelihoods
     from catcore.pipeline import RunResult as RunResult
@@ -39,12 +42,15 @@ if TYPE_CHECKING:
     from catcore.sampling import ProfilesResult as ProfilesResult
     from catcore.sampling import read_draws as read_draws
     from catcore.sampling import sample_profiles as sample_profiles
+    from catcore.simulation import Simulation as Simulation
+    from catcore.simulation import simulate as simulate
     from catcore.storage import Estimate as Estimate
     from catcore.storage import Progress as Progress
     from catcore.storage import estimate as estimate
 
 # Each module is imported on first use, so that the command line starts quickly.
 _EXPORTS = {
+    "clustering": ["MixtureResult", "cluster_profiles"],
     "composition": ["CcaResult", "SymmetryResult"],
     "data.alignment": ["Alignment"],
     "data.mixture": ["Mixture"],
@@ -58,11 +64,13 @@ _EXPORTS = {
     "io.mixtures": ["read_mixture"],
     "io.newick": ["parse_tree", "read_tree", "read_trees"],
     "io.profiles": ["read_profiles"],
+    "io.published": ["published_file"],
     "likelihood": ["Likelihood", "site_log_likelihoods"],
     "pipeline": ["RunResult", "run"],
     "pipeline.cca": ["cca"],
     "pipeline.symtest": ["test_symmetry"],
     "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
+    "simulation": ["Simulation", "simulate"],
     "storage": ["Estimate", "Progress", "estimate"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

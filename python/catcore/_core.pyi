@@ -97,7 +97,11 @@ def parse_rows(
     text: str, first_line: int, columns: int
 ) -> tuple[NDArray[np.float64], list[int]]: ...
 def format_rows(
-    first: int, values: NDArray[np.float64], fractions: int, separator: str
+    first: int,
+    values: NDArray[np.float64],
+    fractions: int,
+    separator: str,
+    rows: NDArray[np.uint32] | None = None,
 ) -> bytes: ...
 
 # The CAT sampler

@@ -107,6 +107,16 @@ def as_mixture(mixture: MixtureLike) -> Mixture:
     raise InputError(f"{mixture} is neither a file nor the name of a mixture, such as C60")
 
 
+def as_profiles(profiles: ProfilesLike) -> Profiles:
+    """Site profiles alone, for a use that has no alignment to check them against."""
+    if isinstance(profiles, SampledProfiles):
+        return profiles.profiles
+    if isinstance(profiles, Profiles):
+        return profiles
+    path = _path(profiles, "Profiles(values, order), which states the amino-acid order,")
+    return read_profiles(expanded(path) / "profiles.sitefreq" if is_run_folder(path) else path)
+
+
 def as_outgroup(outgroup: OutgroupLike | None, names: Sequence[str]) -> tuple[str, ...]:
     """Takes one name, several, or several with commas between. None gives no names."""
     if outgroup is None:

@@ -18,7 +18,9 @@ class _Once(Action):
         setattr(given, self.dest, value)
 
 
-def add(parser: ArgumentParser, *flags: str, metavar: str, help: str, **details: Any) -> None:
+def add(
+    parser: ArgumentParser, *flags: str, metavar: str | tuple[str, ...], help: str, **details: Any
+) -> None:
     """Adds an option that is absent unless given, so that the API's default holds."""
     details.setdefault("action", _Once)
     parser.add_argument(*flags, metavar=metavar, help=help, default=SUPPRESS, **details)

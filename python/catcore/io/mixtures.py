@@ -1,29 +1,34 @@
-"""Profile mixtures: IQ-TREE's NEXUS models, PhyloBayes's -catfix files, and C10 to C60."""
+"""Profile mixtures: IQ-TREE's NEXUS models, PhyloBayes's -catfix files, and those with names."""
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from catcore import _core
-from catcore.data.alphabet import PAML_ORDER, STATES, paml_columns
+from catcore.data.alphabet import ALPHABETICAL_ORDER, PAML_ORDER, STATES, paml_columns
 from catcore.data.mixture import Mixture
 from catcore.data.names import listed
 from catcore.errors import InputError
 from catcore.io import nexus
+from catcore.io.published import published_file, udm_name
 from catcore.io.text import FilePath, excerpt, expanded, line_at, numbered_lines, reading
 
 BUILT_IN = ("C10", "C20", "C30", "C40", "C50", "C60")
+#: Clustered from the site profiles of two real alignments; see docs/mixtures.md.
+OWN_MIXTURE = "CC256"
 
 _FOLDER = Path(__file__).parents[1] / "data" / "mixtures"
 _MEMBERS = re.compile(r"FMIX\s*\{([^{}]*)\}", re.IGNORECASE)
+_COUNTED_LETTERS = re.compile(r"^\s*(?:20\s+)?(?:[A-Za-z]\s*){20}\d+\s*$", re.MULTILINE)
 
 
 def find_mixture(text: str) -> Mixture | None:
     """The mixture that a name, a path or `path:NAME` stands for, if there is one."""
-    if text.upper() in BUILT_IN:
+    if text.upper() in (*BUILT_IN, OWN_MIXTURE):
         return replace(
             read_mixture(_FOLDER / f"{text.upper()}.txt"), name=text.upper(), source=None
         )
@@ -31,7 +36,14 @@ def find_mixture(text: str) -> Mixture | None:
         # pathlib would raise on a name that is too long for a file.
         if path and os.path.exists(expanded(path)):  # noqa: PTH110
             return read_mixture(path, name)
+    if udm := udm_name(text):
+        return replace(read_mixture(published_file(udm)), name=udm)
     return None
+
+
+def is_mixture(start: str) -> bool:
+    """Tells a mixture from site profiles by the start of the file."""
+    return nexus.is_nexus(start) or bool(_COUNTED_LETTERS.search(re.sub(r"#.*", "", start)))
 
 
 def read_mixture(path: FilePath, name: str | None = None) -> Mixture:
@@ -45,6 +57,24 @@ def read_mixture(path: FilePath, name: str | None = None) -> Mixture:
             raise InputError(f"only a NEXUS file names its mixtures, so leave out :{name}")
     file = Path(path).name
     return replace(mixture, name=file if name is None else f"{file}:{name}", source=source)
+
+
+def format_phylobayes_mixture(mixture: Mixture) -> Iterator[str]:
+    """The file of `pb_mpi -catfix`."""
+    yield f"{STATES} {' '.join(ALPHABETICAL_ORDER)}\n{mixture.components}\n"
+    columns = [PAML_ORDER.index(letter) for letter in ALPHABETICAL_ORDER]
+    for row in np.column_stack([mixture.weights, mixture.profiles[:, columns]]).tolist():
+        yield " ".join(f"{value:.10f}" for value in row) + "\n"
+
+
+def format_iqtree_mixture(mixture: Mixture) -> Iterator[str]:
+    """The file of `iqtree -mdef FILE -m LG+NAME`."""
+    yield "#nexus\nbegin models;\n"
+    names = [f"{mixture.name}_C{index + 1:04}" for index in range(mixture.components)]
+    for name, profile in zip(names, mixture.profiles.tolist(), strict=True):
+        yield f"frequency {name} = {' '.join(f'{value:.10f}' for value in profile)};\n"
+    members = (f"{name}:1.0:{w:.10f}" for name, w in zip(names, mixture.weights, strict=True))
+    yield f"frequency {mixture.name} = FMIX{{{','.join(members)}}};\nend;\n"
 
 
 def _from_phylobayes(text: str) -> Mixture:

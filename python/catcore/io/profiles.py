@@ -19,7 +19,7 @@ def read_profiles(path: FilePath) -> Profiles:
     A header of amino-acid letters gives their order. Without one it is PAML's, as in IQ-TREE.
     """
     with reading(path) as (text, source):
-        order, first_row = _header(text)
+        order, first_row = profile_header(text)
         try:
             values, lines = _core.parse_rows(text, first_row, STATES + 1)
         except InputError as error:
@@ -39,7 +39,7 @@ def read_profiles(path: FilePath) -> Profiles:
         return Profiles(table[:, 1:], order, source)
 
 
-def _header(text: str) -> tuple[str, int]:
+def profile_header(text: str) -> tuple[str, int]:
     """The order of the amino acids, and the line where the rows start."""
     if first := FIRST_ROW.search(text):
         words, after = _WORD.findall(first[0].upper()), line_at(text, first.end()) + 1

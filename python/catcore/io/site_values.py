@@ -1,4 +1,4 @@
-"""Other programs' numbers for each site: log-likelihoods and Keff."""
+"""Other programs' numbers for each site: log-likelihoods, Keff and rates."""
 
 import re
 from collections.abc import Sequence
@@ -61,12 +61,22 @@ def read_keff(path: FilePath) -> SiteRows | None:
         first, _ = _first_line(text)
         if len(first) >= STATES or (first[1:] == [str(STATES)] and first[0] not in ("0", "1")):
             return None
-        if (values := _column(text, ("keff",))) is None:
-            if len(first) > 2:
-                raise InputError("a table of several columns needs one with the header `keff`")
-            values = _column(text, None)
-        assert values is not None
-        return SiteRows(values[None], (), source)
+        return SiteRows(_named_or_only(text, "keff")[None], (), source)
+
+
+def read_rates(path: FilePath) -> SiteRows:
+    """Reads rates alone, after site numbers, or under the header `rate`."""
+    with reading(path) as (text, source):
+        return SiteRows(_named_or_only(text, "rate")[None], (), source)
+
+
+def _named_or_only(text: str, name: str) -> NDArray[np.float64]:
+    if (values := _column(text, (name,))) is None:
+        if len(_first_line(text)[0]) > 2:
+            raise InputError(f"a table of several columns needs one with the header `{name}`")
+        values = _column(text, None)
+    assert values is not None
+    return values
 
 
 def _first_line(text: str) -> tuple[list[str], int]:

@@ -43,9 +43,16 @@ def format_sitefreq(profiles: Profiles) -> Iterator[str]:
         yield sitefreq_rows(profiles.values[start : start + _ROWS_PER_PIECE], start).decode()
 
 
-def sitefreq_rows(values: NDArray[np.float64], before: int) -> bytes:
-    """Rows of IQ-TREE's .sitefreq, with eight decimals and every value strictly between 0 and 1."""
-    return _core.format_rows(before + 1, values.clip(1e-8, 1 - 1e-8, order="C"), STATES, " ")
+def sitefreq_rows(
+    values: NDArray[np.float64], before: int, rows: NDArray[np.uint32] | None = None
+) -> bytes:
+    """Lines of IQ-TREE's .sitefreq, with eight decimals and every value strictly between 0 and 1.
+
+    `rows` gives each site's row of `values`, where sites share them.
+    """
+    if rows is not None and len(rows) <= len(values):
+        values, rows = values.take(rows, axis=0), None
+    return _core.format_rows(before + 1, values.clip(1e-8, 1 - 1e-8, order="C"), STATES, " ", rows)
 
 
 def format_paml(

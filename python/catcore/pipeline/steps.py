@@ -21,7 +21,7 @@ from catcore.io.text import FilePath
 from catcore.io.writers import format_trees
 from catcore.pipeline import diagnosis
 from catcore.pipeline.result import RunResult
-from catcore.storage import ProgressCallback, open_session, resolve_threads
+from catcore.storage import ProgressCallback, Scheduler, open_session, resolve_threads
 
 
 def run(
@@ -46,6 +46,7 @@ def run(
     seed: int | None = None,
     walltime: float | None = None,
     progress: ProgressCallback | None = None,
+    scheduler: Scheduler | None = None,
 ) -> RunResult:
     """Infers a CAT-PMSF tree.
 
@@ -100,6 +101,7 @@ def run(
         seed=seed,
         walltime=walltime,
         progress=progress,
+        scheduler=scheduler,
     ) as session:
         guide_search = None
         if guide is None:

@@ -5,13 +5,13 @@ become the burn-in, and marks far in the past are dropped. What is kept depends 
 sweeps alone, never on how they were batched, which makes a resumed run equal an unbroken one.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from catcore import _core
 from catcore.data.alphabet import STATES
 from catcore.sampling.draws import Draw, pack_draws, unpack_draws
 from catcore.sampling.settings import KEPT_DRAWS, SamplerSettings
@@ -31,6 +31,20 @@ class Sums(NamedTuple):
     exchangeabilities: NDArray[np.float64]
 
 
+class Chains(Protocol):
+    """The core's chains, or those on a cluster."""
+
+    def run(
+        self,
+        sweeps: int,
+        profiles: NDArray[np.float64],
+        rates: NDArray[np.float64],
+        exchangeabilities: NDArray[np.float64],
+        /,
+    ) -> NDArray[np.float64]: ...
+    def state(self, chain: int) -> dict[str, Any]: ...
+
+
 class Record:
     def __init__(self, settings: SamplerSettings, sites: int) -> None:
         self.settings = settings
@@ -48,11 +62,12 @@ class Record:
             self._rows = [np.concatenate(self._rows, axis=1)]
         return self._rows[0]
 
-    def advance(self, chains: _core.Chains, most: int) -> None:
+    def advance(self, chains: Chains, most: int) -> None:
         """Runs up to `most` sweeps, stopping early where something must be kept."""
         self._keep(chains)
         # Marks fall on multiples of the stride, but for a burn-in that the user gave.
-        count = min(most, self._stride() - self.sweeps % self._stride())
+        stride = self._stride(self.sweeps)
+        count = min(most, stride - self.sweeps % stride)
         if self.sweeps < (self.settings.burnin or 0):
             count = min(count, (self.settings.burnin or 0) - self.sweeps)
         self._rows.append(chains.run(count, *self.sums))
@@ -71,27 +86,15 @@ class Record:
         first: NDArray[np.float64] | int = getattr(self.marks[start], field) if start else 0
         return (last - first) / ((end or self.sweeps) - start)
 
-    def checkpoint(self, chains: _core.Chains) -> Checkpoint:
+    def checkpoint(self, chains: Chains) -> Checkpoint:
         groups: dict[str, Any] = {"sums": self.sums._asdict(), "draws": pack_draws(self.draws)}
         groups |= {f"mark{mark}": sums._asdict() for mark, sums in self.marks.items()}
         groups |= {f"chain{chain}": chains.state(chain) for chain in range(self.settings.chains)}
-        arrays = {
-            f"{group}.{name}": np.asarray(value)
-            for group, values in groups.items()
-            for name, value in values.items()
-        }
-        return Checkpoint({"traces": self.traces, **arrays}, {"marks": list(self.marks)})
+        return Checkpoint({"traces": self.traces, **grouped(groups)}, {"marks": list(self.marks)})
 
     def restore(self, checkpoint: Checkpoint) -> Iterator[dict[str, Any]]:
         """Takes up a checkpoint, and gives each chain's state."""
-
-        def group(name: str) -> dict[str, Any]:
-            return {
-                key.partition(".")[2]: array if array.ndim else array.item()
-                for key, array in checkpoint.arrays.items()
-                if key.startswith(f"{name}.")
-            }
-
+        group = partial(group_of, checkpoint.arrays)
         self._rows = [checkpoint.arrays["traces"]]
         self.sweeps = self.traces.shape[1]
         self.sums = Sums(**group("sums"))
@@ -99,25 +102,52 @@ class Record:
         self.draws = unpack_draws(group("draws"))
         return (group(f"chain{chain}") for chain in range(self.settings.chains))
 
-    def _stride(self) -> int:
+    def keeps_draw(self, sweep: int) -> bool:
+        return sweep >= self._earliest(sweep) and sweep % self._stride(sweep) == 0
+
+    def keeps_mark(self, sweep: int) -> bool:
+        # A lone chain is compared with its own past, so it needs a mark after any burn-in.
+        is_round = sweep.bit_count() == 1 or (
+            self.settings.chains == 1 and sweep % 3 == 0 and (sweep // 3).bit_count() == 1
+        )
+        is_due = sweep == self.settings.burnin or (is_round and sweep >= self._earliest(sweep))
+        return sweep > 0 and is_due
+
+    def _earliest(self, sweep: int) -> float:
+        return sweep * LEAST_BURNIN if self.settings.burnin is None else self.settings.burnin
+
+    def _stride(self, sweep: int) -> int:
         """The power of two that fits the sweeps after a given burn-in into the kept draws."""
-        after = max(0, self.sweeps - (self.settings.burnin or 0))
+        after = max(0, sweep - (self.settings.burnin or 0))
         return 1 << (after // KEPT_DRAWS).bit_length()
 
-    def _keep(self, chains: _core.Chains) -> None:
+    def _keep(self, chains: Chains) -> None:
         """Keeps what is due before the next sweep, and drops what can no longer be needed."""
-        now, given, stride = self.sweeps, self.settings.burnin, self._stride()
-        earliest = now * LEAST_BURNIN if given is None else given
-        if now >= earliest and now % stride == 0:
+        now, given = self.sweeps, self.settings.burnin
+        if self.keeps_draw(now):
+            earliest, stride = self._earliest(now), self._stride(now)
             self.draws = [d for d in self.draws if d.sweep >= earliest and d.sweep % stride == 0]
             for chain in range(self.settings.chains):
                 self.draws.append(Draw.from_state(chain + 1, chains.state(chain)))
-        # A lone chain is compared with its own past, so it needs a mark after any burn-in.
-        is_round = now.bit_count() == 1 or (
-            self.settings.chains == 1 and now % 3 == 0 and (now // 3).bit_count() == 1
-        )
-        if now and (now == given or (is_round and now >= earliest)):
+        if self.keeps_mark(now):
             stale = [mark for mark in self.marks if mark < now * LEAST_BURNIN and mark != given]
             for mark in stale:
                 del self.marks[mark]
             self.marks[now] = Sums(*(sums.copy() for sums in self.sums))
+
+
+def grouped(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, NDArray[Any]]:
+    """Groups of named values as the arrays of a checkpoint."""
+    return {
+        f"{group}.{name}": np.asarray(value)
+        for group, values in groups.items()
+        for name, value in values.items()
+    }
+
+
+def group_of(arrays: Mapping[str, NDArray[Any]], name: str) -> dict[str, Any]:
+    return {
+        key.partition(".")[2]: array if array.ndim else array.item()
+        for key, array in arrays.items()
+        if key.startswith(f"{name}.")
+    }

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
@@ -28,14 +29,17 @@ from catcore.io.text import FilePath
 from catcore.sampling.convergence import MIN_ESS, Verdict, judge, next_check
 from catcore.sampling.draws import Draw
 from catcore.sampling.record import Record
+from catcore.sampling.remote import RemoteChains
 from catcore.sampling.result import OUTPUTS, ProfilesResult
 from catcore.sampling.settings import SamplerSettings
-from catcore.storage import ProgressCallback, Session, open_session, resolve_threads
+from catcore.storage import ProgressCallback, Scheduler, Session, open_session, resolve_threads
 
 DRAWS_PER_CHAIN = 100
 _CHECKPOINT = "chains"
 #: How long the core may run before signals and the wall time are looked at.
 _STEP_SECONDS = 0.3
+#: The same on a cluster, where each step sends the chains there and back.
+_REMOTE_STEP_SECONDS = 20.0
 
 
 def sample_profiles(
@@ -53,12 +57,13 @@ def sample_profiles(
     seed: int | None = None,
     walltime: float | None = None,
     progress: ProgressCallback | None = None,
+    scheduler: Scheduler | None = None,
 ) -> ProfilesResult:
     """Samples the CAT mixture on the guide's topology, and gives each site's mean profile.
 
     The chains find their own burn-in and run until they converge or reach `max_sweeps`, unless
     `sweeps` and `burnin` fix those. With `out`, results and checkpoints go to that folder, and
-    the same call resumes.
+    the same call resumes. With a `scheduler`, each chain runs on one of its workers.
     """
     settings = SamplerSettings(chains, sweeps, burnin, max_sweeps)
     model = as_model(model).for_sampling()
@@ -78,6 +83,7 @@ def sample_profiles(
         seed=seed,
         walltime=walltime,
         progress=progress,
+        scheduler=scheduler,
     ) as session:
         result = run_chains(alignment, guide, model, settings, session)
         result.write(session, outgroup)
@@ -103,15 +109,23 @@ def run_chains(
     """
     record = Record(settings, alignment.sites)
     starts = [draw.as_start(model.is_poisson, fixed_profiles is not None) for draw in start]
-    states: Sequence[dict[str, Any] | None] = list(islice(cycle(starts or [None]), settings.chains))
+    states: Sequence[dict[str, Any] | None] = [None] * settings.chains
+    if starts:
+        states = list(islice(cycle(starts), settings.chains))
     if checkpoint := session.load(_CHECKPOINT):
         states = list(record.restore(checkpoint))
         del checkpoint
     if record.sweeps > settings.limit:
         raise InputError(f"the chains already have {record.sweeps} sweeps, more than the cap")
-    chains = native_chains(alignment, guide, model, states, session, fixed_profiles)
+    make = partial(native_chains, alignment, guide, model, fixed_profiles=fixed_profiles)
+    chains = RemoteChains(make, states, session) if session.cluster else make(states, session)
     first, started = record.sweeps, time.monotonic()
     verdict, pace = None, None
+
+    def save() -> None:
+        if record.sweeps > first and session.folder is not None:
+            session.save(_CHECKPOINT, record.checkpoint(chains))
+
     while record.sweeps < settings.limit:
         now = record.sweeps
         if now > (settings.burnin or 0) and now == next_check(now - 1):
@@ -122,10 +136,14 @@ def run_chains(
             pace = (time.monotonic() - started) / (now - first)
             session.tick(_CHECKPOINT, lambda: record.checkpoint(chains))
         _report(session, settings, now, verdict, pace)
-        step = max(1, int(_STEP_SECONDS / pace)) if pace else 1
-        record.advance(chains, min(step, next_check(now) - now, settings.limit - now))
-    if record.sweeps > first and session.folder is not None:
-        session.save(_CHECKPOINT, record.checkpoint(chains))
+        seconds = _REMOTE_STEP_SECONDS if session.cluster else _STEP_SECONDS
+        step = max(1, int(seconds / pace)) if pace else 1
+        step = min(step, next_check(now) - now, settings.limit - now)
+        if isinstance(chains, RemoteChains):
+            chains.advance(record, step, save)
+        else:
+            record.advance(chains, step)
+    save()
     return _result(record, guide, model)
 
 
@@ -136,6 +154,7 @@ def native_chains(
     states: Sequence[dict[str, Any] | None],
     session: Session,
     fixed_profiles: NDArray[np.float64] | None = None,
+    first_chain: int = 0,
 ) -> _core.Chains:
     """The core's chains, one from each state, or from a new start where that is None."""
     is_free = model.exchangeabilities is None
@@ -152,6 +171,7 @@ def native_chains(
         states=states,
         threads=session.threads,
         fixed_profiles=fixed_profiles,
+        first_chain=first_chain,
     )
 
 

@@ -4,9 +4,9 @@ import errno
 import fcntl
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from catcore import _core
 from catcore.errors import InputError
@@ -58,11 +58,14 @@ class RunFolder:
                     self._leave(existed)
                 raise
 
-    def write(self, name: str, text: bytes | str | Iterable[str]) -> None:
+    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
         """Replaces an output. The summary goes first, since it vouches for all the others."""
         (self.path / SUMMARY).unlink(missing_ok=True)
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(self.path / name) as file:
+        return replacing(self.path / name)
+
+    def write(self, name: str, text: bytes | str | Iterable[str]) -> None:
+        with self.writing(name) as file:
             if isinstance(text, bytes):
                 file.write(text)
                 return

@@ -88,8 +88,9 @@ class _Batch:
         session, cluster = self.session, self.session.cluster
         following, is_cut_short = next(waiting, None), False
         while following or self.running:
-            # Until a job has ended a wall time stops nothing here, so that every run advances.
-            stopping = is_cut_short or session.signalled or (self.ended > 0 and session.must_stop())
+            # Until a result is kept a wall time stops nothing here, so that every run advances.
+            is_late = self.keep and self.ended > 0 and session.must_stop()
+            stopping = is_cut_short or session.signalled or is_late
             if stopping and (cluster or not self.running):
                 session.stop()
             if session.signalled:

@@ -8,10 +8,10 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from catcore import _core
 from catcore.data.alignment import Alignment
@@ -81,6 +81,9 @@ class Session:
     def part(self, key: str, title: str = "") -> "Session":
         """One of a stage's jobs, with its own checkpoints. `title` starts its progress messages."""
         return replace(self, _part=f"{self._part}{key}-", _title=title or self._title)
+
+    def silent(self) -> "Session":
+        return replace(self, progress=None)
 
     def job(self, key: str, progress: ProgressCallback) -> "Session":
         """For `run_jobs`: a session with its own seed, clock and folder of checkpoints."""
@@ -160,6 +163,11 @@ class Session:
         """Writes an output file atomically."""
         if self.folder is not None:
             self.folder.write(name, text)
+
+    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """Gives the file of an output that is written in no fixed order. It needs a folder."""
+        assert self.folder is not None
+        return self.folder.writing(name)
 
     def remove(self, patterns: Sequence[str]) -> None:
         """Removes outputs that are out of date."""

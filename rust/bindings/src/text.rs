@@ -1,7 +1,7 @@
 //! Large tables of numbers, which Python reads and writes several times more slowly.
 
 use crate::convert::InputError;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -50,49 +50,71 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 
 /// Lines of a site's number, counting on from `first`, and its row of `values`, all from 0 to 10^7.
 /// The first `fractions` columns have eight decimals, and the others are whole numbers.
+/// `rows` gives each site's row, where sites share them.
 #[pyfunction]
+#[pyo3(signature = (first, values, fractions, separator, rows=None))]
 fn format_rows<'py>(
     py: Python<'py>,
     first: u64,
     values: PyReadonlyArray2<f64>,
     fractions: usize,
     separator: char,
+    rows: Option<PyReadonlyArray1<u32>>,
 ) -> PyResult<Bound<'py, PyBytes>> {
+    let values = values.as_slice()?.chunks(values.as_array().ncols());
+    let rows = rows.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+    let text = py.detach(|| {
+        let (mut text, mut ends) = (Vec::with_capacity(values.len() * 12 * fractions), vec![0]);
+        for (row, site) in values.zip(first..) {
+            if rows.is_none() {
+                push_whole(&mut text, site);
+            }
+            push_values(&mut text, row, fractions, separator as u8);
+            ends.push(text.len());
+        }
+        let Some(rows) = rows else { return text };
+        let mut lines = Vec::with_capacity(rows.len() * (ends[1] + 10));
+        for (&row, site) in rows.iter().zip(first..) {
+            push_whole(&mut lines, site);
+            lines.extend_from_slice(&text[ends[row as usize]..ends[row as usize + 1]]);
+        }
+        lines
+    });
+    Ok(PyBytes::new(py, &text))
+}
+
+fn push_values(text: &mut Vec<u8>, row: &[f64], fractions: usize, separator: u8) {
     // Adding this leaves the nearest whole number in the low bits.
     const ROUNDER: f64 = (1_u64 << 52) as f64;
     const UNITS: u64 = 100_000_000;
-    let (columns, values) = (values.as_array().ncols(), values.as_slice()?);
-    let text = py.detach(|| {
-        let mut text = Vec::with_capacity(values.len() * 12);
-        for (row, site) in values.chunks(columns).zip(first..) {
-            push_whole(&mut text, site);
-            for &value in &row[..fractions] {
-                let units = (value * UNITS as f64 + ROUNDER).to_bits() - ROUNDER.to_bits();
-                if units < UNITS {
-                    text.extend_from_slice(&[separator as u8, b'0', b'.']);
-                } else {
-                    text.push(separator as u8);
-                    push_whole(&mut text, units / UNITS);
-                    text.push(b'.');
-                }
-                text.extend_from_slice(&eight_digits(units % UNITS));
-            }
-            for &value in &row[fractions..] {
-                text.push(separator as u8);
-                push_whole(&mut text, value as u64);
-            }
-            text.push(b'\n');
+    for &value in &row[..fractions] {
+        let units = (value * UNITS as f64 + ROUNDER).to_bits() - ROUNDER.to_bits();
+        let mut cell = [separator, b'0', b'.', 0, 0, 0, 0, 0, 0, 0, 0];
+        cell[3..].copy_from_slice(&eight_digits(units % UNITS));
+        if units < UNITS {
+            text.extend_from_slice(&cell);
+        } else {
+            text.push(separator);
+            push_whole(text, units / UNITS);
+            text.extend_from_slice(&cell[2..]);
         }
-        text
-    });
-    Ok(PyBytes::new(py, &text))
+    }
+    for &value in &row[fractions..] {
+        text.push(separator);
+        push_whole(text, value as u64);
+    }
+    text.push(b'\n');
 }
 
 fn push_whole(text: &mut Vec<u8>, number: u64) {
     if number >= 100_000_000 {
         text.extend_from_slice(number.to_string().as_bytes());
     } else {
-        text.extend_from_slice(&eight_digits(number)[7 - number.max(1).ilog10() as usize..]);
+        // A copy of fixed size, cut back afterwards, is much the quicker.
+        let zeros = 7 - number.max(1).ilog10() as usize;
+        let digits = u64::from_le_bytes(eight_digits(number)) >> (8 * zeros);
+        text.extend_from_slice(&digits.to_le_bytes());
+        text.truncate(text.len() - zeros);
     }
 }
 

@@ -3,7 +3,17 @@
 `execute` imports the analysis itself, so that `--help` loads no NumPy.
 """
 
-from catcore.cli.commands import cca, example, profiles, run, symtest, topotest, tree
+from catcore.cli.commands import (
+    cca,
+    example,
+    mixture,
+    profiles,
+    run,
+    simulate,
+    symtest,
+    topotest,
+    tree,
+)
 
 COMMANDS = {
     "run": run,
@@ -12,5 +22,7 @@ COMMANDS = {
     "cca": cca,
     "topotest": topotest,
     "symtest": symtest,
+    "simulate": simulate,
+    "mixture": mixture,
     "example": example,
 }

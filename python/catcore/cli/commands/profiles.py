@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add(parser, "--guide", metavar="TREE", required=True, help="the topology to hold fixed")
     options.add_sampler(parser)
     options.add_outgroup(parser)
+    options.add_scheduler(parser)
     options.add_session(parser)
 
 

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_partitions(parser)
     options.add_formats(parser, "svg")
     options.add_outgroup(parser)
+    options.add_scheduler(parser)
     options.add_session(parser)
 
 

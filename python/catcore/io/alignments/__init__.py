@@ -9,6 +9,7 @@ from catcore.errors import InputError
 from catcore.io.alignments.formats import reader_for
 from catcore.io.alignments.gene_folder import read_gene_folder
 from catcore.io.alignments.rows import encoded
+from catcore.io.published import is_published_alignment, published_file
 from catcore.io.text import FilePath, expanded, reading
 
 
@@ -16,7 +17,10 @@ def read_alignment(path: FilePath) -> Alignment:
     """Reads FASTA, PHYLIP, NEXUS, Clustal or Stockholm, gzipped or not.
 
     A folder of such files is concatenated by taxon name, and the result has its `genes`.
+    "microsporidia" and "nematoda" name the CAT-PMSF paper's alignments, which are downloaded once.
     """
+    if is_published_alignment(path):
+        path = published_file(str(path))
     # Unlike pathlib's, this takes any text without raising, and "" is not the current folder.
     if os.fspath(path) and os.path.isdir(expanded(path)):  # noqa: PTH112
         return read_gene_folder(expanded(path))
