@@ -38,6 +38,9 @@ def run_jobs(
     A job's seed follows from the session's and its key. `jobs` may be lazy, and `count` then gives
     their number for the progress messages. `memory` is the bytes that one needs. The first error
     stops the others and is raised, unless there is a dictionary of `failures` to collect them in.
+
+    A result with the value `provisional`, such as that of chains which reached their cap, is not
+    kept. Its job keeps its own checkpoints instead, and goes on from them the next time.
     """
     count = len(jobs) if isinstance(jobs, Sized) else count
     room = int(resources.memory_limit() / memory) if memory else session.threads
@@ -137,10 +140,12 @@ class _Batch:
             if self.failures is None or isinstance(error, OSError):
                 raise
             self.failures[key] = error
+            own.discard_job()
         else:
-            if self.keep:
-                self.session.save(_stored(key), result)
-        own.discard_job()
+            if not result.values.get("provisional"):
+                if self.keep:
+                    self.session.save(_stored(key), result)
+                own.discard_job()
         self.ended += 1
         self.news = ""
         return True
