@@ -38,10 +38,12 @@ if TYPE_CHECKING:
     from catcore.pipeline import RunResult as RunResult
     from catcore.pipeline import run as run
     from catcore.pipeline.cca import cca as cca
+    from catcore.pipeline.heteropecilly import heteropecilly as heteropecilly
     from catcore.pipeline.symtest import test_symmetry as test_symmetry
     from catcore.sampling import ProfilesResult as ProfilesResult
     from catcore.sampling import read_draws as read_draws
     from catcore.sampling import sample_profiles as sample_profiles
+    from catcore.shifts import HeteropecillyResult as HeteropecillyResult
     from catcore.simulation import Simulation as Simulation
     from catcore.simulation import simulate as simulate
     from catcore.storage import Estimate as Estimate
@@ -68,9 +70,11 @@ _EXPORTS = {
     "likelihood": ["Likelihood", "site_log_likelihoods"],
     "pipeline": ["RunResult", "run"],
     "pipeline.cca": ["cca"],
+    "pipeline.heteropecilly": ["heteropecilly"],
     "pipeline.symtest": ["test_symmetry"],
     "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
     "simulation": ["Simulation", "simulate"],
+    "shifts": ["HeteropecillyResult"],
     "storage": ["Estimate", "Progress", "estimate"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

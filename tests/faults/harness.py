@@ -16,6 +16,7 @@ COMMANDS = {
     "tree": "tree {alignment} --bootstrap 100",
     "cca": "cca {alignment} --trees {tree} {other} --keff {keff} --replicates 1000 --formats svg",
     "topotest": "topotest {alignment} --trees {tree} {other} --replicates 1000",
+    "heteropecilly": "heteropecilly {alignment} --clades {clades} --sweeps 16 --replicates 2",
     "symtest": "symtest {alignment} --formats svg",
 }
 

@@ -72,7 +72,7 @@ def logo_figure(profiles: Profiles, sites: Sequence[int] | None = None) -> Figur
         y = Scale(0, 1, bottom + 142, bottom + 12)
         for column, site in enumerate(sites[first : first + _LOGOS_PER_ROW]):
             middle = x(column + 0.5)
-            _draw_logo(canvas, profiles.values[site - 1].tolist(), middle, x(0.9) - x(0), y)
+            draw_logo(canvas, profiles.values[site - 1].tolist(), middle, x(0.9) - x(0), y)
             canvas.text(middle, y.start + 11, f"{sizes[site - 1]:.1f}", "middle", size=9.0)
             canvas.text(middle, y.start + 22, str(site), "end", size=9.0, upright=True, fill=MUTED)
         draw_axes(canvas, x, y, None, "Frequency")
@@ -87,7 +87,7 @@ def logo_figure(profiles: Profiles, sites: Sequence[int] | None = None) -> Figur
     return canvas.figure(_WIDTH, bottom + 28, "Amino-acid profiles of some sites")
 
 
-def _draw_logo(canvas: Canvas, profile: list[float], middle: float, width: float, y: Scale) -> None:
+def draw_logo(canvas: Canvas, profile: list[float], middle: float, width: float, y: Scale) -> None:
     below = 0.0
     for frequency, letter in sorted(zip(profile, PAML_ORDER, strict=True)):
         if frequency >= _LEAST_SHOWN:

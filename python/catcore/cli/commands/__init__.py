@@ -6,6 +6,7 @@
 from catcore.cli.commands import (
     cca,
     example,
+    heteropecilly,
     mixture,
     profiles,
     run,
@@ -24,5 +25,6 @@ COMMANDS = {
     "symtest": symtest,
     "simulate": simulate,
     "mixture": mixture,
+    "heteropecilly": heteropecilly,
     "example": example,
 }

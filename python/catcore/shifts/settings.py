@@ -1,0 +1,50 @@
+"""The protocol's options."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from catcore.errors import InputError
+from catcore.sampling import SamplerSettings
+from catcore.shifts.measures import DEFAULT_THRESHOLD
+from catcore.shifts.profiles import DEFAULT_COUNT, Stability
+
+DEFAULT_SAMPLE = 4000
+DEFAULT_REPLICATES = 10
+MAX_PROFILES = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    #: The number of common profiles at which their clustering stops.
+    clusters: int = DEFAULT_COUNT
+    stability: Stability = field(default_factory=Stability)
+    #: An affiliation is stable if its probability is above this.
+    threshold: float = DEFAULT_THRESHOLD
+    replicates: int = DEFAULT_REPLICATES
+    #: The CAT mixtures are learnt from at most this many sites, and from all of them if it is 0.
+    sample: int = DEFAULT_SAMPLE
+    sampler: SamplerSettings = field(default_factory=SamplerSettings)
+
+    def __post_init__(self) -> None:
+        require_count(self.clusters, 2, MAX_PROFILES, "common profiles")
+        require_count(self.replicates, 1, 1000, "null replicates")
+        if self.sample:
+            require_count(self.sample, 100, 10**9, "sampled sites (or 0 for all)")
+        if not 0.5 <= self.threshold < 1:
+            raise InputError(f"the threshold must be from 0.5 to below 1, not {self.threshold}")
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that a run folder is bound to."""
+        stability = {f"stable_{name}": value for name, value in asdict(self.stability).items()}
+        own = {"clusters": self.clusters, **stability, "sample": self.sample}
+        return {**own, "replicates": self.replicates, **self.sampler.identity()}
+
+    def adjustable(self) -> dict[str, Any]:
+        return {"threshold": self.threshold, **self.sampler.adjustable()}
+
+
+def require_count(value: object, least: int, most: int, things: str) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise InputError(f"there can be {least:,} to {most:,} {things}, not {value}")
