@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 from catcore._core import __version__ as __version__
 
 if TYPE_CHECKING:
+    from catcore.checks import Adequacy as Adequacy
+    from catcore.checks import Comparison as Comparison
+    from catcore.checks import CrossValidation as CrossValidation
     from catcore.clustering import MixtureResult as MixtureResult
     from catcore.clustering import cluster_profiles as cluster_profiles
     from catcore.composition import CcaResult as CcaResult
@@ -37,7 +40,10 @@ if TYPE_CHECKING:
     from catcore.likelihood import site_log_likelihoods as site_log_likelihoods
     from catcore.pipeline import RunResult as RunResult
     from catcore.pipeline import run as run
+    from catcore.pipeline.adequacy import check_adequacy as check_adequacy
     from catcore.pipeline.cca import cca as cca
+    from catcore.pipeline.compare import compare_hypotheses as compare_hypotheses
+    from catcore.pipeline.crossval import cross_validate as cross_validate
     from catcore.pipeline.heteropecilly import heteropecilly as heteropecilly
     from catcore.pipeline.symtest import test_symmetry as test_symmetry
     from catcore.sampling import ProfilesResult as ProfilesResult
@@ -53,6 +59,7 @@ if TYPE_CHECKING:
 # Each module is imported on first use, so that the command line starts quickly.
 _EXPORTS = {
     "clustering": ["MixtureResult", "cluster_profiles"],
+    "checks": ["Adequacy", "Comparison", "CrossValidation"],
     "composition": ["CcaResult", "SymmetryResult"],
     "data.alignment": ["Alignment"],
     "data.mixture": ["Mixture"],
@@ -69,8 +76,11 @@ _EXPORTS = {
     "io.published": ["published_file"],
     "likelihood": ["Likelihood", "site_log_likelihoods"],
     "pipeline": ["RunResult", "run"],
+    "pipeline.adequacy": ["check_adequacy"],
     "pipeline.cca": ["cca"],
     "pipeline.heteropecilly": ["heteropecilly"],
+    "pipeline.compare": ["compare_hypotheses"],
+    "pipeline.crossval": ["cross_validate"],
     "pipeline.symtest": ["test_symmetry"],
     "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
     "simulation": ["Simulation", "simulate"],

@@ -17,6 +17,9 @@ COMMANDS = {
     "cca": "cca {alignment} --trees {tree} {other} --keff {keff} --replicates 1000 --formats svg",
     "topotest": "topotest {alignment} --trees {tree} {other} --replicates 1000",
     "heteropecilly": "heteropecilly {alignment} --clades {clades} --sweeps 16 --replicates 2",
+    "compare": "compare {alignment} --trees {tree} {other} --sweeps 24 --formats svg",
+    "adequacy": "adequacy {alignment} -m LG LG+CAT+G4 --sweeps 24 --replicates 20 --formats svg",
+    "crossval": "crossval {alignment} -m LG LG+CAT+G4 --sweeps 24 --folds 2 --formats svg",
     "symtest": "symtest {alignment} --formats svg",
 }
 

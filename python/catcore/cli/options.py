@@ -26,9 +26,11 @@ def add(
     parser.add_argument(*flags, metavar=metavar, help=help, default=SUPPRESS, **details)
 
 
-def add_alignment(parser: ArgumentParser, alternative: str = "") -> None:
+def add_alignment(parser: ArgumentParser, alternative: str = "", required: bool = False) -> None:
     text = "proteins as FASTA, PHYLIP, NEXUS, Clustal or Stockholm, or a folder of genes"
-    if alternative:
+    if alternative and required:
+        parser.add_argument("alignment", help=f"{text}, {alternative}")
+    elif alternative:
         parser.add_argument("alignment", nargs="?", default=SUPPRESS, help=f"{text}, {alternative}")
     else:
         parser.add_argument("alignment", help=text)
@@ -93,6 +95,21 @@ def add_hypotheses(parser: ArgumentParser) -> None:
         metavar="[NAME=]TREE",
         help="trees, constraints or clades: as files, Newick, or taxa with commas between",
     )
+
+
+def add_models(parser: ArgumentParser, note: str) -> None:
+    text = f"one or more, such as LG+F+G4 LG+C20+G4 GTR+CAT+G4; {note}"
+    add(parser, "-m", "--model", action="extend", nargs="+", metavar="MODEL", help=text)
+
+
+def add_fixed_topology(parser: ArgumentParser, of_run: str) -> None:
+    text = f"on which every model is fitted (default: {of_run}, or the best under LG+F+G4)"
+    add(parser, "--topology", "--tree", "--guide", metavar="TREE", help=text)
+
+
+def add_runs(parser: ArgumentParser) -> None:
+    text = "the folder of `catcore run` or `catcore profiles`, to reuse its chains; may repeat"
+    add(parser, "--profiles", action="append", metavar="DIR", help=text)
 
 
 def add_replicates(parser: ArgumentParser, default: str) -> None:

@@ -6,6 +6,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from catcore.arguments import OutgroupLike, as_outgroup
+from catcore.cli.checks import say
 from catcore.cli.drawing import draw_tree, printable
 
 if TYPE_CHECKING:
@@ -40,6 +41,12 @@ def show_run(result: RunResult, out: str) -> None:
     _splits("Splits of the guide that the final tree lacks", lost)
     if result.cca:
         _constraint(result.cca)
+    if result.iteration:
+        say(*result.iteration.sentences())
+    if result.change:
+        say(result.change.headline, result.change.detail)
+    elif result.cca:
+        say("AU and the bootstrap overrate a change of tree; `catcore compare` can test it.")
     _verdict(result.sampling)
     print(f"The results are in {printable(out)}; open its report.html in a browser.")
 

@@ -1,11 +1,12 @@
-"""What `run` does after the tree: the constraint analysis, the composition test and the report."""
+"""What `run` does after the tree: its analyses of the change and of composition, and the report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from catcore import composition, figures
 from catcore.arguments import ResolvedModel, resolve_model
+from catcore.checks import iteration, mixture
+from catcore.checks.change import follow_up, weigh_change
 from catcore.composition import CcaResult, analyse_constraint, matched_pairs
 from catcore.data.alignment import Alignment
 from catcore.data.genes import Genes
@@ -14,15 +15,18 @@ from catcore.data.model import HOMOGENEOUS
 from catcore.data.profiles import keff
 from catcore.hypotheses import Contender, fit_hypotheses
 from catcore.io.writers import convergence_note
+from catcore.pipeline import checking
 from catcore.pipeline.result import RunResult
-from catcore.report import Section, methods, page, sections
+from catcore.report import Section, checks, methods, sections
 from catcore.report.page import paragraph
+from catcore.sampling import ProfilesResult
 from catcore.storage import Session
 
-REPORT = "report.html"
 _FIGURES = ("tree", "guide-vs-final", "traces", "keff", "logos", "cca", "genes", "symmetry")
 OUTPUTS = (
-    REPORT,
+    checking.REPORT,
+    *iteration.OUTPUTS,
+    *(f"compare/{name}" for name in mixture.OUTPUTS),
     *(f"cca/{name}" for name in composition.result.OUTPUTS),
     *(f"symtest/{name}" for name in composition.symmetry.OUTPUTS),
     *(f"figures/{name}" for name in figures.patterns(*_FIGURES)),
@@ -43,10 +47,17 @@ class Plan:
 
 
 def diagnosed(
-    result: RunResult, alignment: Alignment, genes: Genes | None, session: Session
+    result: RunResult,
+    alignment: Alignment,
+    genes: Genes | None,
+    chains: Sequence[ProfilesResult],
+    session: Session,
 ) -> RunResult:
+    """The mixture test reuses `chains`, and is left out if there are none."""
     if result.gained_splits and result.lost_splits:
-        result = replace(result, cca=_guide_against_final(result, alignment, genes, session))
+        cca = _guide_against_final(result, alignment, genes, session)
+        change = weigh_change(alignment, cca.fits[-1].trees, chains, session) if chains else None
+        result = replace(result, cca=cca, change=change)
     if alignment.taxa <= _MAX_TAXA_PAIRED:
         result = replace(result, symmetry=matched_pairs(alignment, session))
     return result
@@ -55,7 +66,8 @@ def diagnosed(
 def _guide_against_final(
     result: RunResult, alignment: Alignment, genes: Genes | None, session: Session
 ) -> CcaResult:
-    profiles, guide = result.sampling.profiles, result.sampling.guide
+    profiles = result.sampling.profiles
+    guide = result.iteration.rounds[0].guide if result.iteration else result.sampling.guide
     hypotheses = [
         Hypothesis.from_tree(name, tree, alignment.names)
         for name, tree in {"guide": guide, "final": result.tree}.items()
@@ -103,11 +115,20 @@ def write_report(result: RunResult, alignment: Alignment, plan: Plan, session: S
         methods.sampling(sampled, plan.chains),
         methods.final_tree(result.final, plan.is_fixed, plan.is_constrained),
     ]
+    if result.iteration:
+        result.iteration.write(session, result.outgroup)
+        parts.append(checks.iteration(result.iteration))
+        sentences.append(methods.iteration(result.iteration))
+    if result.change:
+        result.change.test.write(session, "compare/")
+        parts.append(checks.change(result.change))
     if cca:
         cca.write(session, result.outgroup, "cca/")
         drawn |= figures.cca_figures(cca)
         parts.append(sections.constraint(cca, drawn))
         sentences.append(methods.constraint(cca))
+    if result.change:
+        sentences.append(methods.change(result.change.test, follow_up(plan.chains, sampled.sweeps)))
     # A warning about the chains comes before everything that rests on them.
     parts.insert(len(parts) if result.converged else 0, sections.convergence(sampled, drawn))
     parts.append(sections.profiles(drawn))
@@ -119,11 +140,6 @@ def write_report(result: RunResult, alignment: Alignment, plan: Plan, session: S
     else:
         text = f"Past {_MAX_TAXA_PAIRED:,} taxa, this test is left to the command catcore symtest."
         parts.append(Section("Composition across taxa", [paragraph(text)]))
-    figures.write_figures(session, drawn, plan.formats, "figures/")
-    name = f" of {Path(alignment.source.file).name}" if alignment.source else ""
-    subtitle = (
-        f"{alignment.taxa:,} taxa · {alignment.sites:,} sites · {result.final.model.name} · "
-        f"seed {session.seed}"
-    )
     parts.append(methods.methods(sentences))
-    session.write(REPORT, page(f"CAT-PMSF analysis{name}", subtitle, parts))
+    title, model = "CAT-PMSF analysis", result.final.model.name
+    checking.write_report(session, title, alignment, parts, drawn, plan.formats, "figures/", model)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from catcore.checks.change import Change
+from catcore.checks.iteration import Iteration
 from catcore.composition import CcaResult, SymmetryResult
 from catcore.data.tree import Tree
 from catcore.inference import TreeResult
@@ -22,10 +24,16 @@ class RunResult:
     cca: CcaResult | None = None
     #: Up to 1,000 taxa.
     symmetry: SymmetryResult | None = None
+    #: The mixture test of the guide against the final tree, if they contradict each other.
+    change: Change | None = None
+    #: With `iterate`, its rounds. `sampling` and `final` are then those of the last.
+    iteration: Iteration | None = None
 
     @property
     def guide(self) -> Tree:
-        return self.sampling.guide.rooted_on(self.outgroup)
+        """The first guide."""
+        guide = self.iteration.rounds[0].guide if self.iteration else self.sampling.guide
+        return guide.rooted_on(self.outgroup)
 
     @property
     def tree(self) -> Tree:
@@ -53,5 +61,8 @@ class RunResult:
             "gained_splits": self.gained_splits,
             "lost_splits": self.lost_splits,
             "cca": self.cca and self.cca.summary(),
+            "mixture_test": self.change
+            and {"verdict": self.change.verdict, **self.change.test.summary()},
+            "iteration": self.iteration and self.iteration.summary(),
             "symmetry": self.symmetry and self.symmetry.summary(),
         }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from catcore import figures, inference, sampling
+from catcore import costs, figures, inference, sampling
 from catcore.arguments import (
     AlignmentLike,
     ModelLike,
@@ -14,14 +14,25 @@ from catcore.arguments import (
     as_outgroup,
     as_tree,
 )
+from catcore.checks.change import follow_up
+from catcore.checks.scores import check_scoring
 from catcore.composition.inputs import GenesLike, as_genes
 from catcore.data.model import HOMOGENEOUS, parse_model
 from catcore.data.provenance import digest
+from catcore.errors import InputError
 from catcore.io.text import FilePath
 from catcore.io.writers import format_trees
 from catcore.pipeline import diagnosis
 from catcore.pipeline.result import RunResult
-from catcore.storage import ProgressCallback, Scheduler, open_session, resolve_threads
+from catcore.pipeline.rounds import Rounds, basis_of
+from catcore.sampling import SamplerSettings
+from catcore.storage import (
+    ProgressCallback,
+    Scheduler,
+    open_session,
+    repeated,
+    resolve_threads,
+)
 
 
 def run(
@@ -38,6 +49,8 @@ def run(
     bootstrap: int | None = None,
     alrt: int = 0,
     standard_bootstrap: int = 0,
+    iterate: bool = False,
+    mixture_test: bool = True,
     partitions: GenesLike | None = None,
     formats: str | Sequence[str] = "svg",
     outgroup: OutgroupLike | None = None,
@@ -53,11 +66,14 @@ def run(
     Step 1 searches for a guide tree under LG+F+G4, unless `guide` gives one. Step 2 is
     `sample_profiles` on that guide, with `model` and the options of the chains. Step 3 is
     `infer_tree` with those profiles, and with `topology`, `constraint` and the supports.
-    If the two trees differ it runs the constraint analysis between them, by gene too if
-    `partitions` gives genes. With `out`, results, the report, figures in `formats` and checkpoints
-    go to that folder, and the same call resumes.
+    With `iterate`, steps 2 and 3 are done again on each new tree until the topology repeats.
+
+    If the guide and the final tree contradict each other, they are weighed by the `mixture_test`,
+    and by the constraint analysis, by gene too if `partitions` gives genes. With `out`,
+    results, the report, figures in `formats` and checkpoints go to that folder, and the same call
+    resumes.
     """
-    settings = sampling.SamplerSettings(chains, sweeps, burnin, max_sweeps)
+    settings = SamplerSettings(chains, sweeps, burnin, max_sweeps)
     model, guide_model = as_model(model).for_sampling(), parse_model(HOMOGENEOUS)
     guide, topology, constraint = as_tree(guide), as_tree(topology), as_tree(constraint)
     alignment = as_alignment(alignment, guide, topology, constraint)
@@ -73,23 +89,33 @@ def run(
     threads = resolve_threads(threads)
     search = {"topology": topology, "constraint": constraint}
     supports = {"alrt": alrt, "standard_bootstrap": standard_bootstrap}
-    settings.check(alignment, model, threads)
-    # Step 1 needs less memory than step 3, so this covers both.
-    inference.check_search(
-        alignment,
-        replace(model, exchangeabilities=guide_model.exchangeabilities),
-        with_profiles=True,
-        bootstrap=bootstrap,
-        threads=threads,
-        topology=topology,
-        constraint=constraint,
-        **supports,
-    )
+    if iterate and topology is not None:
+        raise InputError("a fixed topology leaves nothing to iterate; give it as the guide instead")
+    with repeated(2 if iterate else 1):
+        settings.check(alignment, model, threads)
+        # Step 1 needs less memory than step 3, so this covers both.
+        inference.check_search(
+            alignment,
+            replace(model, exchangeabilities=guide_model.exchangeabilities),
+            with_profiles=True,
+            bootstrap=bootstrap,
+            threads=threads,
+            topology=topology,
+            constraint=constraint,
+            **supports,
+        )
+    if mixture_test:
+        short = follow_up(chains, sweeps or min(settings.limit, costs.USUAL_SWEEPS))
+        short.check(alignment, model, threads)
+        with repeated(2):
+            check_scoring(alignment, model, short)
     with open_session(
         "run",
         inputs={"alignment": alignment, "model": model, "guide": guide, **search},
         settings={"model": model.name, **settings.identity(), "bootstrap": bootstrap},
         adjustable={
+            "iterate": iterate,
+            "mixture_test": mixture_test,
             "outgroup": outgroup,
             "partitions": genes and genes.provenance(),
             **settings.adjustable(),
@@ -111,29 +137,13 @@ def run(
             if session.folder and not (session.folder.path / "guide.nwk").exists():
                 session.write("guide.nwk", format_trees([guide.rooted_on(outgroup)]))
 
-        stage = session.stage("profiles", basis=guide.digest())
-        sampled = sampling.run_chains(alignment, guide, model, settings, stage)
-        # A tree from shorter chains must not lie beside the new profiles.
-        session.remove((*inference.OUTPUTS, *diagnosis.OUTPUTS))
-        sampled.write(session, outgroup)
-
-        basis = digest(sampled.profiles.values, sampled.exchangeabilities)
-        stage = session.stage("tree", basis)
-        final = inference.search_tree(
-            alignment,
-            model.with_exchangeabilities(sampled.exchangeabilities).for_likelihood(True),
-            stage,
-            profiles=sampled.profiles,
-            guide=guide if topology is None else None,
-            bootstrap=bootstrap,
-            **search,
-        )
-        final = inference.with_support(final, alignment, stage, constraint=constraint, **supports)
-        final = replace(final, converged=sampled.converged)
-        final.write(session, outgroup)
+        rounds = Rounds(alignment, model, settings, topology, constraint, bootstrap, outgroup)
+        first, sampled, final, iteration = rounds.run(guide, iterate, supports, session)
         result = RunResult(guide_search, sampled, final.rooted_on(outgroup), outgroup)
-        stage = session.stage("diagnosis", digest(basis, final.tree.digest()))
-        result = diagnosis.diagnosed(result, alignment, genes, stage)
+        result = replace(result, iteration=iteration if iterate else None)
+        stage = session.stage("diagnosis", digest(basis_of(sampled), final.tree.digest()))
+        known = list(dict.fromkeys([first, sampled])) if mixture_test else []
+        result = diagnosis.diagnosed(result, alignment, genes, known, stage)
         if session.folder is not None:
             plan = diagnosis.Plan(chains, topology is not None, constraint is not None, formats)
             diagnosis.write_report(result, alignment, plan, session)

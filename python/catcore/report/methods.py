@@ -1,6 +1,8 @@
 """A methods paragraph that says what was really run, and the references that it cites."""
 
 from catcore import __version__
+from catcore.checks import Adequacy, Comparison, CrossValidation, MixtureTest
+from catcore.checks.iteration import Iteration
 from catcore.composition import CcaResult, SymmetryResult
 from catcore.composition.constraint import INTERVAL_REPLICATES
 from catcore.data.alignment import Alignment
@@ -8,7 +10,7 @@ from catcore.figures.markup import element
 from catcore.hypotheses import DEFAULT_REPLICATES
 from catcore.inference import TreeResult
 from catcore.report.page import Section
-from catcore.sampling import ProfilesResult
+from catcore.sampling import ProfilesResult, SamplerSettings
 
 #: Each is listed if the text holds its key.
 REFERENCES = {
@@ -139,6 +141,83 @@ def constraint(result: CcaResult) -> str:
         f"(Szánthó et al. 2023) under {models}, with intervals from {INTERVAL_REPLICATES:,} "
         "bootstrap samples of the sites, and by the approximately unbiased test (Shimodaira 2002) "
         f"with {DEFAULT_REPLICATES:,} replicates at each of ten scales."
+    )
+
+
+def iteration(result: Iteration) -> str:
+    end = "until the topology repeated" if result.outcome != "unsettled" else "without settling"
+    return (
+        f"Sampling and search were iterated, each time on the last tree found, {end} "
+        f"({len(result.rounds)} in all); the figures above are those of the last round."
+    )
+
+
+def change(test: MixtureTest, settings: SamplerSettings) -> str:
+    return (
+        f"The guide and the final topology were also compared {_by_scores(test)} A topology "
+        f"without chains got {settings.limit:,} sweeps from the last state of the others, of "
+        f"which {settings.burnin:,} were discarded."
+    )
+
+
+def comparison(result: Comparison, alignment: Alignment, seed: int) -> str:
+    return (
+        f"{_analysed(alignment, seed)} Markov chains were run on each of {len(result.fits)} "
+        f"topologies under {result.mixture.model} (Lartillot and Philippe 2004)"
+        f"{_converged(result.converged)}. With the site profiles from each, every hypothesis was "
+        "fitted under CAT-PMSF (Szánthó et al. 2023) and tested by the approximately unbiased "
+        f"test (Shimodaira 2002). The topologies were then compared {_by_scores(result.mixture)}"
+    )
+
+
+def adequacy(result: Adequacy, replicates: int, alignment: Alignment, seed: int) -> str:
+    text = (
+        f"{_analysed(alignment, seed)} The adequacy of {', '.join(result.failures)} was checked "
+        f"on a fixed topology, by comparing its diversity per site, its homoplasy and its "
+        f"composition across taxa with those of {replicates:,} alignments simulated under each "
+        "model with the same missing cells."
+    )
+    if result.posteriors:
+        text += (
+            " The CAT model (Lartillot and Philippe 2004) was sampled by Markov chains"
+            f"{_converged(result.converged)}, and its replicates were posterior predictive."
+        )
+    return f"{text} Replicates of models fitted by maximum likelihood were a parametric bootstrap."
+
+
+def crossval(
+    result: CrossValidation, folds: int, replicates: int, alignment: Alignment, seed: int
+) -> str:
+    columns = result.tables["crossval"]
+    text = (
+        f"{_analysed(alignment, seed)} The models {', '.join(columns['model'])} were compared by "
+        f"cross-validation on a fixed topology. The sites were dealt at random into {folds} folds, "
+        f"of which {replicates} were each scored after fitting to the other sites."
+    )
+    if any(verdict is not None for verdict in columns["converged"]):
+        text += (
+            " Under CAT (Lartillot and Philippe 2004), each site's likelihood was summed over the "
+            f"mixture and averaged over draws of Markov chains{_converged(result.converged)}."
+        )
+    return text
+
+
+def _analysed(alignment: Alignment, seed: int) -> str:
+    return (
+        f"The alignment ({alignment.taxa:,} taxa, {alignment.sites:,} amino-acid sites) was "
+        f"analysed in catcore {__version__}, with random seed {seed}."
+    )
+
+
+def _converged(converged: bool) -> str:
+    return ", which converged" if converged else ", not all of which converged"
+
+
+def _by_scores(test: MixtureTest) -> str:
+    return (
+        "by their leave-one-out site log-likelihoods under the CAT mixture, from "
+        f"{test.columns['draws'][0]:,} draws of each topology's own chains, with a two-sided "
+        "normal test whose standard error includes the Monte Carlo error."
     )
 
 

@@ -1,20 +1,24 @@
 """The page, and the pieces that sections are made of."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from catcore.figures import Figure
+from catcore.figures.axes import MINUS
 from catcore.figures.markup import Markup, element
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _SIGNS = {"good": "✓", "warning": "!", "neutral": "i"}
 
+Tone = Literal["good", "warning", "neutral"]
+
 
 class Finding(NamedTuple):
     """A section's conclusion, for the top of the page."""
 
-    tone: Literal["good", "warning", "neutral"]
+    tone: Tone
     headline: str
     detail: str
 
@@ -74,6 +78,15 @@ def data_table(columns: Mapping[str, Iterable[str]], text_columns: int = 1) -> M
     rows = (row("td", cells) for cells in zip(*columns.values(), strict=True))
     table = element("table", element("thead", row("th", columns)), element("tbody", *rows))
     return element("div", table, class_="table")
+
+
+def numbers(values: Iterable[float], format: str) -> list[str]:
+    return [number(value, format) for value in values]
+
+
+def number(value: float, format: str) -> str:
+    zero = "" if format.endswith("d") else "z"
+    return f"{value:{zero}{format}}".replace("-", MINUS) if math.isfinite(value) else "unknown"
 
 
 def _finding(finding: Finding, anchor: str) -> Markup:

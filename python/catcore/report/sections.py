@@ -1,19 +1,27 @@
 """A section for each analysis. Each takes its result and the figures already drawn from it."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from catcore.composition import CcaResult, SymmetryResult, symmetry
+from catcore.composition import CcaResult, SymmetryResult, Verdict, symmetry
 from catcore.composition.verdict import Sum, stated_p
 from catcore.data.tree import Tree
 from catcore.figures import Figure
-from catcore.figures.axes import MINUS
 from catcore.figures.markup import Markup, element
 from catcore.figures.traces import MEANINGS
 from catcore.inference import TreeResult
-from catcore.report.page import Finding, Section, bullets, captioned, data_table, folded, paragraph
+from catcore.report.page import (
+    Finding,
+    Section,
+    bullets,
+    captioned,
+    data_table,
+    folded,
+    number,
+    numbers,
+    paragraph,
+)
 from catcore.sampling import ProfilesResult
 from catcore.sampling.convergence import MAX_KEFF_RMS, MAX_RHAT, MIN_ESS
 
@@ -33,7 +41,7 @@ def convergence(result: ProfilesResult, figures: Figures) -> Section:
         detail = f"The chains ran {length} All results are provisional: run again with {remedy}."
         finding = Finding("warning", "Not converged.", detail)
     ess, rhat, rms = (
-        _number(value, format)
+        number(value, format)
         for value, format in [
             (np.floor(verdict.ess.min()), ",.0f"),
             (verdict.rhat.max(), ".3f"),
@@ -43,10 +51,10 @@ def convergence(result: ProfilesResult, figures: Figures) -> Section:
     statistics = {
         "Statistic": [MEANINGS.get(name, name) for name in verdict.statistics],
         "Trace column": verdict.statistics,
-        "Mean": [_number(mean, ",.0f" if abs(mean) > 1000 else "#.4g") for mean in verdict.mean],
-        "SD": [_number(sd, ",.0f" if sd > 10 else "#.2g") for sd in verdict.sd],
-        "ESS": _numbers(np.floor(verdict.ess), ",.0f"),
-        "R-hat": _numbers(verdict.rhat, ".3f"),
+        "Mean": [number(mean, ",.0f" if abs(mean) > 1000 else "#.4g") for mean in verdict.mean],
+        "SD": [number(sd, ",.0f" if sd > 10 else "#.2g") for sd in verdict.sd],
+        "ESS": numbers(np.floor(verdict.ess), ",.0f"),
+        "R-hat": numbers(verdict.rhat, ".3f"),
     }
     body = [
         paragraph(
@@ -81,7 +89,7 @@ def trees(guide: Tree, final: TreeResult, outgroup: tuple[str, ...], figures: Fi
     body = [
         paragraph(
             f"Under {final.model.name} the final tree has a log-likelihood of "
-            f"{_number(final.log_likelihood, ',.2f')}{shape}."
+            f"{number(final.log_likelihood, ',.2f')}{shape}."
         ),
         captioned(figures["tree"], " ".join(["The final tree.", *caption])),
         captioned(figures["guide-vs-final"], "The two topologies, without branch lengths."),
@@ -97,7 +105,7 @@ def constraint(result: CcaResult, figures: Figures) -> Section:
     a, b = pair = result.pairs[0]
     verdicts = [each for each in result.verdicts if (each.hypothesis_a, each.hypothesis_b) == pair]
     first, last = verdicts[0], verdicts[-1]
-    detail = f"Under {last.model}, {last.sentences()[0]}"
+    detail = f"Under {last.model}: {last.sentences()[-1 if last.is_tie else 1]}"
     if last.conflict:
         finding = Finding("warning", f"Sites still conflict under {last.model}.", detail)
     elif first.conflict:
@@ -109,17 +117,13 @@ def constraint(result: CcaResult, figures: Figures) -> Section:
         )
     sums = {
         "Model": [each.model for each in verdicts],
-        "Winner": [each.winner or "tie" for each in verdicts],
-        "Conflict": ["yes" if each.conflict else "no" for each in verdicts],
-        "Δ below the median": [_sum(each.below) for each in verdicts],
-        "Δ above it": [_sum(each.above) for each in verdicts],
-        "Δ in all": [_sum(each.total) for each in verdicts],
+        **keff_sums(verdicts),
         "AU p of the loser": [stated_p(each.au).removeprefix("= ") for each in verdicts],
     }
     tables = [result.rows("correlations", pair, each.model) for each in verdicts]
     correlations = {"Model": [each.model for each in verdicts]} | {
         method.title(): [
-            f"{_number(own['correlation'][row], '.3f')} (p = {_number(own['p'][row], '.2g')})"
+            f"{number(own['correlation'][row], '.3f')} (p = {number(own['p'][row], '.2g')})"
             for own in tables
         ]
         for row, method in enumerate(tables[0]["method"])
@@ -135,8 +139,9 @@ def constraint(result: CcaResult, figures: Figures) -> Section:
         captioned(figures["cca"], "Bands are 95% intervals from resampling sites."),
         data_table(sums, text_columns=3),
         paragraph(
-            "The intervals and AU take the site profiles as known, though they were fitted to "
-            "these same data on the guide. They leave out that uncertainty."
+            f"Under {last.model}, {last.sentences()[0]} The intervals and AU take the site "
+            "profiles as known, though they were fitted to these same data on one of the trees. "
+            "That makes them overconfident: only the mixture test says whether the change is real."
         ),
         folded("Correlations of Δ with Keff", data_table(correlations)),
     ]
@@ -145,6 +150,16 @@ def constraint(result: CcaResult, figures: Figures) -> Section:
         reversals = [each for each in verdicts if each.genes_to_reverse and each.winner]
         body.append(bullets(f"{each.model}: {each.sentences()[-1]}" for each in reversals))
     return Section("Constraint analysis", body, finding)
+
+
+def keff_sums(verdicts: Sequence[Verdict]) -> dict[str, list[str]]:
+    return {
+        "Winner": [each.winner or "tie" for each in verdicts],
+        "Conflict": ["yes" if each.conflict else "no" for each in verdicts],
+        "Δ below the median": [_sum(each.below) for each in verdicts],
+        "Δ above it": [_sum(each.above) for each in verdicts],
+        "Δ in all": [_sum(each.total) for each in verdicts],
+    }
 
 
 def profiles(figures: Figures) -> Section:
@@ -184,13 +199,5 @@ def _splits(title: str, sides: list[tuple[str, ...]]) -> Markup | None:
 
 
 def _sum(part: Sum) -> str:
-    delta, low, high = _numbers(np.array(part), ",.0f" if abs(part.high - part.low) > 20 else ".1f")
+    delta, low, high = numbers(np.array(part), ",.0f" if abs(part.high - part.low) > 20 else ".1f")
     return f"{delta} ({low} to {high})"
-
-
-def _numbers(values: Iterable[float], format: str) -> list[str]:
-    return [_number(value, format) for value in values]
-
-
-def _number(value: float, format: str) -> str:
-    return f"{value:z{format}}".replace("-", MINUS) if math.isfinite(value) else "unknown"

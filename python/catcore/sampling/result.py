@@ -103,18 +103,20 @@ class ProfilesResult:
             "keff_rms": self.verdict.keff_rms,
         }
 
-    def write(self, session: Session, outgroup: Sequence[str] = ()) -> None:
+    def write(self, session: Session, outgroup: Sequence[str] = (), prefix: str = "") -> None:
         if session.folder is None:
             return
         note = convergence_note(self.converged)
-        session.write("guide.nwk", format_trees([self.guide.rooted_on(outgroup)]))
-        session.write("profiles.sitefreq", format_sitefreq(self.profiles))
-        session.write("exchangeabilities.paml", format_paml(self.exchangeabilities, note=note))
-        session.write("sites.tsv", format_table(self._site_columns()))
-        session.write("convergence.tsv", format_table(self.verdict.columns()))
+        session.write(f"{prefix}guide.nwk", format_trees([self.guide.rooted_on(outgroup)]))
+        session.write(f"{prefix}profiles.sitefreq", format_sitefreq(self.profiles))
+        session.write(
+            f"{prefix}exchangeabilities.paml", format_paml(self.exchangeabilities, note=note)
+        )
+        session.write(f"{prefix}sites.tsv", format_table(self._site_columns()))
+        session.write(f"{prefix}convergence.tsv", format_table(self.verdict.columns()))
         for chain, columns in enumerate(self.trace_columns(), 1):
-            session.write(f"chain{chain}.trace", format_table(columns))
-        write_draws(session.folder.path, self.guide, self.draws)
+            session.write(f"{prefix}chain{chain}.trace", format_table(columns))
+        write_draws(session.folder.path / prefix, self.guide, self.draws)
 
     def __repr__(self) -> str:
         verdict = self.summary()["verdict"]

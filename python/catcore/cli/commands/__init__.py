@@ -4,7 +4,10 @@
 """
 
 from catcore.cli.commands import (
+    adequacy,
     cca,
+    compare,
+    crossval,
     example,
     heteropecilly,
     mixture,
@@ -26,5 +29,8 @@ COMMANDS = {
     "simulate": simulate,
     "mixture": mixture,
     "heteropecilly": heteropecilly,
+    "compare": compare,
+    "adequacy": adequacy,
+    "crossval": crossval,
     "example": example,
 }

@@ -1,6 +1,6 @@
 """From a protein alignment to a CAT-PMSF tree: guide tree, site profiles, final tree."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from catcore.cli import options, status
 from catcore.cli.progress import showing_progress
@@ -12,6 +12,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add(parser, "--guide", metavar="TREE", help="default: the best tree under LG+F+G4")
     options.add_sampler(parser)
     options.add_search(parser, "1000")
+    text = "sample the profiles again on each new tree, until the topology repeats"
+    parser.add_argument("--iterate", action="store_true", default=SUPPRESS, help=text)
+    parser.add_argument(
+        "--no-mixture-test",
+        dest="mixture_test",
+        action="store_false",
+        default=SUPPRESS,
+        help="skip the test of the final tree against a guide that it contradicts",
+    )
     options.add_partitions(parser)
     options.add_formats(parser, "svg")
     options.add_outgroup(parser)

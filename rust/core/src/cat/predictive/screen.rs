@@ -18,7 +18,7 @@ const CERTAIN: i32 = 1 << 20;
 /// One history says more about a profile than the column does, so its score is flattened.
 const TEMPER: f32 = 0.8;
 /// And it leaves out the hidden changes, which would offset part of the cost of waiting.
-const WAITING: f32 = 0.7;
+const WAITING: f32 = 0.5;
 
 type Lanes = [f32; 16];
 
@@ -94,14 +94,14 @@ impl Screen {
     /// Each component's weight times its rough likelihood, up to a factor.
     #[inline(always)]
     fn score<S: Simd>(&self, simd: S, sketch: &Sketch, weights: &[Lanes], scores: &mut [Lanes]) {
-        let (mut terms, mut count) = ([(0, 0.0, 0.0); STATES], 0);
-        for state in 0..STATES {
-            let time = WAITING * sketch.times[state] / self.shape;
-            terms[count] = (state, TEMPER * sketch.arrivals[state], time);
-            count += usize::from(sketch.arrivals[state] > 0.0);
+        let (mut terms, mut count, mut events) = ([(0, 0.0, 0.0); STATES], 0, 0.0_f32);
+        for (state, &arrivals) in sketch.arrivals.iter().enumerate().filter(|(_, n)| **n > 0.0) {
+            // Another history may need fewer returns to a state, so they count as their 3/4 power.
+            let arrivals = arrivals / arrivals.sqrt().sqrt();
+            terms[count] = (state, TEMPER * arrivals, WAITING * sketch.times[state] / self.shape);
+            (count, events) = (count + 1, events + arrivals);
         }
-        let changes = (sketch.arrivals.iter().sum::<f32>() - 1.0).max(0.0);
-        let power = TEMPER * (self.shape + changes);
+        let power = TEMPER * (self.shape + (events - 1.0).max(0.0));
         let lowest = f32x16::splat(simd, f32::MIN);
         let mut best = lowest;
         for ((block, weights), scores) in self.blocks.iter().zip(weights).zip(&mut *scores) {
