@@ -50,7 +50,7 @@ def clade_newick(taxa: list[str], random: np.random.Generator) -> str:
 def simulated(case: str, pool: catcore.Mixture, seed: int, sites: int) -> Simulated:
     """Four clades on ((A,B),(C,D)), with profiles from the pool and four gamma rates."""
     random = np.random.default_rng([seed, CASES.index(case)])
-    size, middle = (12, 0.04) if case == "removal" else (20, 0.05)
+    size, middle = (12, 0.05) if case == "removal" else (20, 0.05)
     clades = {name: [f"{name}{at}" for at in range(1, size + 1)] for name in CLADES}
     a, b, c, d = (clade_newick(taxa, random) for taxa in clades.values())
     tree = catcore.parse_tree(f"(({a},{b}):{middle},({c},{d}):{middle});")
