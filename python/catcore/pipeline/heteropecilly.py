@@ -9,7 +9,7 @@ from catcore.data.alignment import MAX_TAXA, MIN_TAXA
 from catcore.errors import InputError
 from catcore.figures import shifts as shift_figures
 from catcore.io.text import FilePath
-from catcore.pipeline.diagnosis import REPORT
+from catcore.pipeline.checking import REPORT
 from catcore.pipeline.folders import as_list
 from catcore.report import page
 from catcore.report.shifts import shift_sections
