@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from catcore.pipeline.compare import compare_hypotheses as compare_hypotheses
     from catcore.pipeline.crossval import cross_validate as cross_validate
     from catcore.pipeline.heteropecilly import heteropecilly as heteropecilly
+    from catcore.pipeline.study import felsenstein_study as felsenstein_study
     from catcore.pipeline.symtest import test_symmetry as test_symmetry
     from catcore.sampling import ProfilesResult as ProfilesResult
     from catcore.sampling import read_draws as read_draws
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from catcore.storage import Estimate as Estimate
     from catcore.storage import Progress as Progress
     from catcore.storage import estimate as estimate
+    from catcore.study import StudyResult as StudyResult
 
 # Each module is imported on first use, so that the command line starts quickly.
 _EXPORTS = {
@@ -81,11 +83,13 @@ _EXPORTS = {
     "pipeline.heteropecilly": ["heteropecilly"],
     "pipeline.compare": ["compare_hypotheses"],
     "pipeline.crossval": ["cross_validate"],
+    "pipeline.study": ["felsenstein_study"],
     "pipeline.symtest": ["test_symmetry"],
     "sampling": ["ProfilesResult", "read_draws", "sample_profiles"],
     "simulation": ["Simulation", "simulate"],
     "shifts": ["HeteropecillyResult"],
     "storage": ["Estimate", "Progress", "estimate"],
+    "study": ["StudyResult"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

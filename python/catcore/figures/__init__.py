@@ -5,6 +5,7 @@ from catcore.figures.checks import adequacy_figure, crossval_figure, guides_figu
 from catcore.figures.constraint import cca_figure, cca_figures, genes_figure
 from catcore.figures.files import FORMATS, as_formats, patterns, write_figures
 from catcore.figures.profiles import keff_figure, logo_figure
+from catcore.figures.study import recovery_figure, study_figures
 from catcore.figures.symmetry import symmetry_figure
 from catcore.figures.traces import trace_figure
 from catcore.figures.trees import comparison_figure, tree_figure
@@ -23,6 +24,8 @@ __all__ = [
     "keff_figure",
     "logo_figure",
     "patterns",
+    "recovery_figure",
+    "study_figures",
     "symmetry_figure",
     "trace_figure",
     "tree_figure",

@@ -57,7 +57,7 @@ def cca_figure(result: CcaResult, pair: tuple[str, str] | None = None) -> Figure
     ]:
         has_bands = len(series) <= _MAX_BANDS
         x = Scale.around(edges, left, left + 302, 0.02)
-        y = _half_planes(canvas, [own if has_bands else own[0] for own in values], x, 28, 268, pair)
+        y = half_planes(canvas, [own if has_bands else own[0] for own in values], x, 28, 268, pair)
         for entry, (_, low, high) in zip(series, values, strict=True) if has_bands else ():
             outline = polyline(x(np.append(places, places[::-1])), y(np.append(low, high[::-1])))
             canvas.path([outline, "z"], fill=entry.colour, fill_opacity=0.16)
@@ -81,7 +81,7 @@ def genes_figure(result: CcaResult, pair: tuple[str, str] | None = None) -> Figu
     is_named = count <= _MAX_GENES_NAMED
     for index, (fits, table) in enumerate(zip(result.fits, tables, strict=True)):
         values = _with_interval(table, "delta")[:, order]
-        y = _half_planes(canvas, [values], x, bottom + 28, bottom + 188, pair)
+        y = half_planes(canvas, [values], x, bottom + 28, bottom + 188, pair)
         columns = list(zip(places, *y(values), strict=True))
         bars = (f"M{at:.2f} {y(0):.1f}V{end:.1f}" for at, end, _, _ in columns)
         canvas.path(bars, stroke=Series(fits.model, index).colour, stroke_width=width)
@@ -105,7 +105,7 @@ def _with_interval(table: Table, column: str) -> NDArray[np.float64]:
     return np.array([table[column], table[f"{column}_low"], table[f"{column}_high"]])
 
 
-def _half_planes(
+def half_planes(
     canvas: Canvas,
     curves: Sequence[NDArray[np.float64]],
     x: Scale,

@@ -14,6 +14,7 @@ from catcore.cli.commands import (
     profiles,
     run,
     simulate,
+    study,
     symtest,
     topotest,
     tree,
@@ -32,5 +33,6 @@ COMMANDS = {
     "compare": compare,
     "adequacy": adequacy,
     "crossval": crossval,
+    "study": study,
     "example": example,
 }
