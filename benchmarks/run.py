@@ -8,6 +8,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import analyses
 import loading
+import mixtures
 import sampler
 import scaling
 import trees
@@ -18,6 +19,8 @@ SECTIONS = {
     "sampler": sampler.compare,
     "fits": trees.compare_fits,
     "searches": trees.compare_searches,
+    "pmsf": mixtures.pmsf,
+    "models": mixtures.models,
     "threads": scaling.threads,
     "large": scaling.large,
     "small": scaling.small,

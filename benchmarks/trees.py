@@ -10,21 +10,23 @@ from simulated import write_simulation
 DEFAULT_SEARCH_CAP = 250
 PROFILE_SEARCH_CAP = {"microsporidia": None, "nematode": 300}
 
-_TITLES = ("IQ-TREE: s", "catcore: s", "Ratio", "lnL gain", "IQ-TREE: MB", "catcore: MB")
+TITLES = ("IQ-TREE: s", "catcore: s", "Ratio", "lnL gain", "IQ-TREE: MB", "catcore: MB")
 
 
 def compare_fits(bench: Bench) -> None:
-    print_header("Fit", *_TITLES)
+    print_header("Fit", *TITLES)
     for name in ALIGNMENTS:
         alignment, guide = bench.alignment(name), bench.guide(name)
         for model, profiles in _models(bench, name, "LG+G4", "Poisson+G4"):
             label, theirs, ours = _options(name, model, profiles)
             peer = bench.peers.iqtree(f"fit-{label}", ["-s", alignment, "-te", guide, *theirs])
-            _print(label, peer, bench.timed("tree", alignment, "--topology", guide, *ours))
+            print_comparison(
+                label, peer, bench.timed("tree", alignment, "--topology", guide, *ours)
+            )
 
 
 def compare_searches(bench: Bench) -> None:
-    print_header("Search", *_TITLES)
+    print_header("Search", *TITLES)
     for name in ALIGNMENTS:
         for model, profiles in _models(bench, name, "LG+G4"):
             peers = {"fast": PROFILE_SEARCH_CAP[name] if profiles else None}
@@ -46,7 +48,9 @@ def _search(bench: Bench, alignment: Path, options: _Options, caps: dict[str, in
     job = bench.timed("tree", alignment, *ours, "--bootstrap", 0)
     for mode, cap in caps.items():
         arguments = ["-s", alignment, *theirs, *(["-fast"] if mode == "fast" else [])]
-        _print(f"{label}, {mode}", bench.peers.iqtree(f"{mode}-{label}", arguments, cap), job)
+        print_comparison(
+            f"{label}, {mode}", bench.peers.iqtree(f"{mode}-{label}", arguments, cap), job
+        )
 
 
 def _models(bench: Bench, name: str, *with_profiles: str) -> list[tuple[str, Path | None]]:
@@ -61,7 +65,7 @@ def _options(name: str, model: str, profiles: Path | None) -> _Options:
     return label, ["-m", model, "-fs", profiles], ["-m", model, "--profiles", profiles]
 
 
-def _print(label: str, peer: PeerResult, job: Job) -> None:
+def print_comparison(label: str, peer: PeerResult, job: Job) -> None:
     over = "> " if peer.capped else ""
     gain = peer.log_likelihood and f"{job.summary['log_likelihood'] - peer.log_likelihood:+.2f}"
     print_row(
