@@ -173,8 +173,8 @@ impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
                     for (at, crossing) in crossings.iter_mut().enumerate() {
                         let places = [from * width + at, to * width + at];
                         let [from, to] = slots.get_disjoint_mut(places).expect("two slots");
-                        crossing.cross(simd, shared, step, &from.states, &mut to.states);
                         to.twos = from.twos;
+                        crossing.cross(simd, shared, step, &from.states, &mut to.states);
                     }
                 }
                 Operation::Join { left, right, to } => {
@@ -205,11 +205,12 @@ impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
                     for (at, (crossing, tally)) in crossings.iter().zip(&mut *tallies).enumerate() {
                         let (near, far) =
                             (&slots[outer * width + at], &slots[message * width + at]);
+                        // Read first, since on a large tree it comes from beyond the cache.
+                        let so_far = tally.slopes[branch] * tally.carry;
                         let running = &mut tally.targets[current];
                         let factor = power_of_two::<S, T>(near.twos + far.twos - running.twos);
                         let slope =
                             crossing.slope(simd, shared, step, &near.states, &far.states) * factor;
-                        let so_far = tally.slopes[branch] * tally.carry;
                         tally.slopes[branch] = slope.mul_add(T::of(weight * rate), so_far);
                         let by_shape = T::of(weight * shape_slope * length);
                         running.slope = slope.mul_add(by_shape, running.slope);
