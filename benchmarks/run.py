@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import analyses
+import checks
 import loading
 import mixtures
 import sampler
@@ -27,6 +28,9 @@ SECTIONS = {
     "files": loading.files,
     "au": analyses.au_test,
     "cca": analyses.cca_tables,
+    "compare": checks.compare,
+    "adequacy": checks.adequacy,
+    "crossval": checks.crossval,
 }
 
 

@@ -52,12 +52,23 @@ def test_a_run_folder_brings_its_models_and_chains(finished, cli, read_table, tm
     assert "no chains are to be run" in cli("adequacy", finished[1], "--sweeps", 9).stderr
 
 
-def test_every_kind_of_fitted_model_is_simulated(narrow, trees):
-    models = ["LG+C10+G4", "LG+C10+PMSF+G4", "LG+G4", "LG+I+R2"]
-    short = narrow.subset(sites=np.arange(150))
-    result = catcore.check_adequacy(short, models, topology=trees["true"], replicates=20, seed=1)
-    mixture, profiles, plain, free = result.checks.filter(statistic="diversity")["mean"]
-    assert max(mixture, profiles) < plain and free == pytest.approx(plain, rel=0.1)
+@pytest.mark.parametrize(
+    ("true", "fitted"), [("LG+C10+G4{0.8}", "LG+C10+G4"), ("LG+I{0.3}+R2{1,1,1,4}", "LG+I+R2")]
+)
+def test_other_kinds_of_model_pass_on_their_own_data(trees, true, fitted):
+    data = catcore.simulate(trees["true"], 1500, true, seed=2).alignment
+    result = catcore.check_adequacy(
+        data, [fitted, "Poisson"], topology=trees["true"], replicates=30, seed=1
+    )
+    assert result.failures[fitted] == [] and result.failures["Poisson"]
+
+
+def test_pmsf_is_simulated_from_its_site_profiles(narrow, trees, monkeypatch):
+    seen, real = [], adequacy.simulate
+    monkeypatch.setattr(adequacy, "simulate", lambda *a, **k: seen.append(k) or real(*a, **k))
+    catcore.check_adequacy(narrow, "LG+C10+PMSF+G4", topology=trees["true"], replicates=20)
+    expected = catcore.pmsf_profiles(narrow, "LG+C10+PMSF+G4", guide=trees["true"]).profiles
+    np.testing.assert_allclose(seen[0]["profiles"].values, expected.values, atol=1e-3)
 
 
 def test_cross_validation_picks_the_generating_model(narrow, homogeneous, trees):

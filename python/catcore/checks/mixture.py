@@ -91,18 +91,19 @@ def mixture_test(
     """Hypotheses with one topology share one `Posterior`, and tie."""
     names = {each: name for name, each in reversed([*posteriors.items()])}
     distinct = list(dict.fromkeys(posteriors.values()))
-    session = session.stage("scores", digest([each.digest() for each in distinct]))
-    parts = [session.part(str(at), names[each]) for at, each in enumerate(distinct, 1)]
-    span = _span([each.chains() for each in distinct])
-    stretches = _matched(
-        [_dense(alignment, each, span, part) for each, part in zip(distinct, parts, strict=True)]
-    )
-    scores = {
-        each: site_scores(
-            DrawScorer(alignment, each.guide, part.threads), chains, part, left_out=True
+    basis = digest([each.digest() for each in distinct])
+
+    def part(stage: str, posterior: Posterior) -> Session:
+        return session.stage(stage, basis).part(
+            str(distinct.index(posterior) + 1), names[posterior]
         )
-        for each, chains, part in zip(distinct, stretches, parts, strict=True)
-    }
+
+    span = _span([each.chains() for each in distinct])
+    dense = [_dense(alignment, each, span, part("continuation", each)) for each in distinct]
+    scores = {}
+    for each, chains in zip(distinct, _matched(dense), strict=True):
+        scorer = DrawScorer(alignment, each.guide, session.threads)
+        scores[each] = site_scores(scorer, chains, part("scores", each), left_out=True)
     rows = [scores[each] for each in posteriors.values()]
     model = distinct[0].model.name
     columns = table(
