@@ -24,7 +24,6 @@ pub(super) enum Draw {
     Parameters,
     Rates,
     Profiles,
-    Levels,
     Atoms,
     Allocation,
 }
@@ -88,11 +87,11 @@ pub struct Chain {
     poisson_mappers: Mappers<Poisson>,
 }
 
-/// Rounds worth about a third of the histories' cost. That cost grows with the taxa, and a round's
+/// Rounds worth about half of the histories' cost. That cost grows with the taxa, and a round's
 /// with the components, about as the root of the sites. Past five, the histories limit the mixing.
 /// The number is odd, because two reflections about the same histories would cancel.
 fn rounds(data: &Data, model: &Model) -> u64 {
-    let per_taxon = if matches!(model.exchange, Exchange::Poisson) { 0.14 } else { 0.28 };
+    let per_taxon = if matches!(model.exchange, Exchange::Poisson) { 0.2 } else { 0.35 };
     let affordable = per_taxon * data.taxa() as f64 / (1.5 + (data.sites() as f64).sqrt() / 150.0);
     (affordable.round() as u64 | 1).min(5)
 }
@@ -184,7 +183,7 @@ impl Chain {
         let mut slots = Slots::new(self.groups.sites.iter().map(|&site| allocation[site as usize]));
         for round in 0..self.rounds {
             self.key.round = round;
-            let free = round == 0 && matches!(self.model.exchange, Exchange::Free(_));
+            let free = matches!(self.model.exchange, Exchange::Free(_));
             // Under Poisson a site's rate and its component are independent given its history.
             if round == 0 || !self.is_poisson() {
                 self.update_rates(&mut slots, rng);

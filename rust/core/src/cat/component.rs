@@ -1,5 +1,6 @@
 //! A mixture component, in the forms that the kernels read.
 
+use super::per_state::{exp_each, sum_of_products, times};
 use crate::alignment::{Matrix, Profile, STATES};
 
 /// The kernels raise a smaller frequency to this, so that their f32 products do not underflow.
@@ -18,9 +19,8 @@ pub struct Component {
 }
 
 impl Component {
-    #[inline(always)]
     pub fn new(log_profile: &Profile, exchangeabilities: &Matrix) -> Self {
-        let profile = log_profile.map(f64::exp);
+        let profile = exp_each(log_profile);
         let floored = profile.map(|value| value.max(KERNEL_FLOOR));
         let exits = times(exchangeabilities, &floored);
         let changes = |a: usize| profile[a] * (exits[a] - exchangeabilities[a][a] * floored[a]);
@@ -30,18 +30,8 @@ impl Component {
             floored: floored.map(|value| value as f32),
             log2_floored: log_profile.map(log2),
             exits: exits.map(|exit| exit as f32),
-            entropy: -profile.iter().zip(log_profile).map(|(p, log)| p * log).sum::<f64>(),
+            entropy: -sum_of_products(&profile, log_profile),
             speed: (0..STATES).map(changes).sum(),
         }
     }
-}
-
-/// A symmetric matrix times a vector.
-#[inline(always)]
-pub fn times(matrix: &Matrix, vector: &Profile) -> Profile {
-    let mut product = [0.0; STATES];
-    for (row, value) in matrix.iter().zip(vector) {
-        product.iter_mut().zip(row).for_each(|(sum, entry)| *sum += entry * value);
-    }
-    product
 }

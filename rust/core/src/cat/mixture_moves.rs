@@ -1,14 +1,14 @@
 //! Moves on the Dirichlet process: profiles, weights, fresh atoms and the allocation.
 
-use super::allocation::{BLOCK, Block, Menu, Sites};
+use super::allocation::{Menu, Sites};
 use super::chain::{Chain, Draw, Slots};
-use super::component::{Component, times};
+use super::component::Component;
 use super::groups::{Groups, drop_empty};
 use super::history::add;
-use super::lanes::uniform;
+use super::per_state::times;
 use super::profiles::{draw_log_profile, update_base, update_log_profile};
 use super::rate_law::category_rates;
-use super::relax::{gamma, relax_log_gamma};
+use super::relax::{gamma, relax_gammas};
 use crate::alignment::{Profile, STATES};
 use crate::random::Stream;
 use crate::simd;
@@ -17,8 +17,9 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use rayon::prelude::*;
 
-/// An atom that would expect fewer sites than this is offered to only a share of them.
-const CAP_IN_SITES: f64 = 2.0;
+/// Only atoms that would expect this many sites gain or lose any in a round. They are finitely
+/// many, and any atom's weight can pass this bound, so the process is not truncated.
+const LEAST_SITES: f64 = 0.5;
 
 /// The histories of a component's sites, summed.
 #[derive(Default)]
@@ -64,8 +65,7 @@ impl Chain {
     ) {
         if self.model.fixed_profiles.is_some() {
             self.update_fixed_mixture(totals, rng);
-            let order = self.allocate(slots, &vec![0.0; slots.labels.len()], 0.0);
-            slots.labels.iter_mut().for_each(|label| *label = order[*label as usize] as u32);
+            self.allocate(slots, 0.0);
         } else {
             self.update_profiles(totals, rng);
             let rest = self.update_weights(totals, rng);
@@ -76,9 +76,7 @@ impl Chain {
     fn update_fixed_mixture(&mut self, totals: &[Totals], rng: &mut Stream) {
         let state = &mut self.state;
         let total = gamma((self.data.sites() + totals.len()) as f64, rng);
-        for (weight, totals) in state.weights.iter_mut().zip(totals) {
-            *weight = relax_log_gamma((*weight * total).ln(), 1.0 + totals.sites as f64, rng).exp();
-        }
+        relax_gammas(&mut state.weights, |atom| (1.0 + totals[atom].sites as f64, total), rng);
         let total: f64 = state.weights.iter().sum();
         state.weights.iter_mut().for_each(|weight| *weight /= total);
         // Free exchangeabilities may have moved, and the exit rates with them.
@@ -106,14 +104,12 @@ impl Chain {
         let sites = self.data.sites() as f64;
         // On this scale the weights are independent gammas, and the occupied ones do not involve κ.
         let total = gamma(sites + state.concentration, rng);
-        for (weight, totals) in state.weights.iter_mut().zip(totals) {
-            *weight = relax_log_gamma((*weight * total).ln(), totals.sites as f64, rng).exp();
-        }
+        relax_gammas(&mut state.weights, |atom| (totals[atom].sites as f64, total), rng);
         // Escobar and West's (1995) auxiliary variable, in the form that needs no mixture.
         let (own, others) = (gamma(state.concentration, rng), gamma(sites, rng));
         let shape = prior.shape + state.weights.len() as f64;
         state.concentration = gamma(shape, rng) / (prior.rate + (others / own.max(1e-300)).ln_1p());
-        let rest = gamma(state.concentration, rng);
+        let rest = gamma(state.concentration, rng) / total;
         let total = rest + state.weights.iter().sum::<f64>();
         state.weights.iter_mut().for_each(|weight| *weight /= total);
         rest / total
@@ -121,71 +117,41 @@ impl Chain {
 
     /// `rest` is the weight of the empty atoms.
     fn reallocate(&mut self, slots: &mut Slots, rest: f64, rng: &mut Stream) {
-        let cap = CAP_IN_SITES / self.data.sites() as f64;
-        let (levels, lowest) = self.draw_levels(slots, cap);
-        self.add_atoms(rest, lowest, rng);
-        let order = self.allocate(slots, &levels, cap);
-        let kept: Vec<usize> =
-            drop_empty(&mut slots.labels, order.len()).iter().map(|&rank| order[rank]).collect();
+        let least = LEAST_SITES / (self.data.sites() as f64 + self.state.concentration);
+        self.add_atoms(rest, least, rng);
+        self.allocate(slots, least);
+        let kept = drop_empty(&mut slots.labels, self.components.len());
         let state = &mut self.state;
         state.weights = kept.iter().map(|&atom| state.weights[atom]).collect();
         state.log_profiles = kept.par_iter().map(|&atom| state.log_profiles[atom]).collect();
         self.components = kept.par_iter().map(|&atom| self.components[atom].clone()).collect();
     }
 
-    /// Labels each slot with the rank of the atom that it draws, and returns the atoms by rank.
-    fn allocate(&self, slots: &mut Slots, levels: &[f32], cap: f64) -> Vec<usize> {
+    fn allocate(&self, slots: &mut Slots, least: f64) {
         debug_assert!(self.components_are_current());
-        let weights = &self.state.weights;
-        let mut order: Vec<usize> = (0..weights.len()).collect();
-        order.sort_unstable_by_key(|&atom| (std::cmp::Reverse(weights[atom].to_bits()), atom));
-        let block =
-            |atoms: &[usize]| Block::new(atoms.iter().map(|&a| (&self.components[a], weights[a])));
         let rates = (!self.is_poisson()).then(|| category_rates(self.state.shape, slots.stretch));
-        let menu =
-            Menu { blocks: order.par_chunks(BLOCK).map(block).collect(), cap: cap as f32, rates };
-
+        let menu = Menu::new(&self.components, &self.state.weights, least, rates);
         let chunk = slots.chunk();
         let tasks = (
             self.summaries.par_chunks(chunk),
-            levels.par_chunks(chunk),
             slots.categories.par_chunks(chunk),
             slots.labels.par_chunks_mut(chunk),
         );
         tasks.into_par_iter().enumerate().for_each_init(Vec::new, |sums, (task, parts)| {
-            let (summaries, levels, categories, labels) = parts;
-            let sites = Sites { summaries, levels, categories, labels };
+            let (summaries, categories, labels) = parts;
+            let sites = Sites { summaries, categories, labels };
             let rng = &mut self.key.stream(Draw::Allocation, task);
-            dispatch!(simd::level(), simd => menu.choose(simd, &self.components, sites, sums, rng));
+            dispatch!(simd::level(), simd => menu.choose(simd, sites, sums, rng));
         });
-        order
     }
 
-    /// Each slot's slice level, and the lowest of them.
-    fn draw_levels(&self, slots: &Slots, cap: f64) -> (Vec<f32>, f64) {
-        let mut levels = vec![0.0; slots.labels.len()];
-        let tasks =
-            levels.par_chunks_mut(slots.chunk()).zip(slots.labels.par_chunks(slots.chunk()));
-        let lowest = tasks.enumerate().map(|(task, (levels, labels))| {
-            let rng = &mut self.key.stream(Draw::Levels, task);
-            let mut lowest = f32::MAX;
-            for (level, &label) in levels.iter_mut().zip(labels) {
-                *level = self.state.weights[label as usize].min(cap) as f32 * uniform(rng);
-                lowest = lowest.min(*level);
-            }
-            lowest
-        });
-        let lowest = lowest.reduce(|| f32::MAX, f32::min);
-        (levels, f64::from(lowest))
-    }
-
-    /// Breaks `rest` into sticks until none left can reach `lowest`, and draws those that do.
-    fn add_atoms(&mut self, mut rest: f64, lowest: f64, rng: &mut Stream) {
+    /// Breaks `rest` into sticks until none left can reach `least`, and draws those that do.
+    fn add_atoms(&mut self, mut rest: f64, least: f64, rng: &mut Stream) {
         let (state, key) = (&mut self.state, self.key);
         let occupied = state.weights.len();
-        while rest > lowest {
+        while rest > least {
             let left = rest * (-rng.sample::<f64, _>(Exp1) / state.concentration).exp();
-            if rest - left >= lowest {
+            if rest - left >= least {
                 state.weights.push(rest - left);
             }
             rest = left;

@@ -10,6 +10,7 @@ mod lanes;
 mod mapping;
 mod mixture_moves;
 mod pass;
+mod per_state;
 mod poisson;
 mod predictive;
 mod process;

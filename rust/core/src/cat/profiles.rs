@@ -1,7 +1,8 @@
 //! Moves on the profiles and on their Dirichlet prior.
 
 use super::history::add;
-use super::relax::{accept, gamma, log_gamma, relax, relax_log_gamma};
+use super::per_state::{exp_each, ln_each, sum_of_products};
+use super::relax::{accept, gamma, log_gammas, relax};
 use super::state::Prior;
 use crate::alignment::{Profile, STATES};
 use crate::random::Stream;
@@ -10,12 +11,12 @@ use statrs::function::gamma::ln_gamma;
 /// Scales gamma draws to sum to one, all in logarithms.
 fn normalise(logs: Profile) -> Profile {
     let most = logs.iter().copied().fold(f64::MIN, f64::max);
-    let log_total = most + logs.iter().map(|log| (log - most).exp()).sum::<f64>().ln();
+    let log_total = most + exp_each(&logs.map(|log| log - most)).iter().sum::<f64>().ln();
     logs.map(|log| log - log_total)
 }
 
 pub fn draw_log_profile(counts: &Profile, rng: &mut Stream) -> Profile {
-    normalise(counts.map(|count| log_gamma(count, rng)))
+    normalise(log_gammas(None, counts, rng))
 }
 
 /// A step that keeps the density Π π^(counts - 1) exp(-exposures · π) on the simplex.
@@ -30,13 +31,13 @@ pub fn update_log_profile(
 ) -> Profile {
     let rates = balanced_rates(counts, exposures);
     let total: f64 = counts.iter().sum();
-    let mean_rate = |logs: &Profile| (0..STATES).map(|b| logs[b].exp() * rates[b]).sum::<f64>();
+    let mean_rate = |logs: &Profile| sum_of_products(&exp_each(logs), &rates);
     let old_rate = mean_rate(log_profile);
     let log_scale = (gamma(total, rng) / old_rate).ln();
-    let proposal = normalise(std::array::from_fn(|b| {
-        let log_rate = rates[b].ln();
-        relax_log_gamma(log_profile[b] + log_scale + log_rate, counts[b], rng) - log_rate
-    }));
+    let log_rates = ln_each(&rates);
+    let old = std::array::from_fn(|b| log_profile[b] + log_scale + log_rates[b]);
+    let new = log_gammas(Some(&old), counts, rng);
+    let proposal = normalise(std::array::from_fn(|b| new[b] - log_rates[b]));
     let new_rate = mean_rate(&proposal);
     let log_ratio = total * (new_rate / old_rate).ln() - (new_rate - old_rate);
     if accept(log_ratio, rng) { proposal } else { *log_profile }
@@ -50,8 +51,8 @@ fn balanced_rates(counts: &Profile, exposures: &Profile) -> Profile {
     // Newton's method on the reciprocal of the sum rises to the root from below.
     for _ in 0..20 {
         let inverses = excess.map(|excess| 1.0 / (excess + shift));
-        let sum: f64 = (0..STATES).map(|b| counts[b] * inverses[b]).sum();
-        let slope: f64 = (0..STATES).map(|b| counts[b] * inverses[b] * inverses[b]).sum();
+        let sum = sum_of_products(counts, &inverses);
+        let slope = sum_of_products(counts, &inverses.map(|inverse| inverse * inverse));
         shift += sum * (sum - 1.0) / slope;
         if sum < 1.001 {
             break;

@@ -6,7 +6,7 @@ use super::history::Tally;
 use super::lanes::inner_product;
 use super::mixture_moves::Totals;
 use super::rate_law::{Evidence, category_rates};
-use super::relax::{gamma, relax, relax_gamma};
+use super::relax::{gamma, relax, relax_gammas};
 use super::state::{PAIRS, pairs};
 use crate::alignment::{Matrix, STATES};
 use crate::random::Stream;
@@ -18,11 +18,11 @@ impl Chain {
     /// Updates the lengths and their prior, and measures each site's times under them.
     pub(super) fn update_lengths(&mut self, tally: &Tally, rng: &mut Stream) {
         let (state, prior) = (&mut self.state, self.model.priors.length_rate);
-        for (branch, length) in state.lengths.iter_mut().enumerate() {
-            let shape = 1.0 + f64::from(tally.branch_events[branch]);
-            let rate = state.length_rate + tally.branch_exposures[branch].max(0.0);
-            *length = relax_gamma(*length, shape, rate, rng);
-        }
+        let law = |branch: usize| {
+            let (events, exposure) = (tally.branch_events[branch], tally.branch_exposures[branch]);
+            (1.0 + f64::from(events), state.length_rate + exposure.max(0.0))
+        };
+        relax_gammas(&mut state.lengths, law, rng);
         let total: f64 = state.lengths.iter().sum();
         state.length_rate =
             gamma(prior.shape + state.lengths.len() as f64, rng) / (prior.rate + total);
@@ -67,11 +67,16 @@ impl Chain {
         });
         let (matrix, prior) =
             (&mut self.state.exchangeabilities, self.model.priors.exchangeability);
-        for (a, b) in pairs() {
-            let shape = prior.shape + f64::from(tally.changes[a][b] + tally.changes[b][a]);
-            let rate = prior.rate + exposures[a][b] + exposures[b][a];
-            matrix[a][b] = relax_gamma(matrix[a][b], shape, rate, rng);
-            matrix[b][a] = matrix[a][b];
+        let pairs: Vec<_> = pairs().collect();
+        let law = |pair: usize| {
+            let (a, b) = pairs[pair];
+            let changes = f64::from(tally.changes[a][b] + tally.changes[b][a]);
+            (prior.shape + changes, prior.rate + exposures[a][b] + exposures[b][a])
+        };
+        let mut values: Vec<f64> = pairs.iter().map(|&(a, b)| matrix[a][b]).collect();
+        relax_gammas(&mut values, law, rng);
+        for (&(a, b), value) in pairs.iter().zip(values) {
+            (matrix[a][b], matrix[b][a]) = (value, value);
         }
     }
 

@@ -4,12 +4,14 @@
 //! so plain Gibbs draws creep. Reflecting the parameter through the centre of its conditional keeps
 //! the same law and covers the posterior about twice as fast.
 
+use super::per_state::{each_state, exp, exp_each, ln, ln_each};
+use crate::alignment::{Profile, STATES};
 use crate::random::Stream;
 use rand::RngExt;
 use rand_distr::{Exp1, Gamma, StandardNormal};
 
 /// The share of draws made afresh, which brings back a value too far out to reflect.
-const FRESH: f64 = 0.1;
+pub const FRESH: f64 = 0.1;
 /// The correlation that `relax` aims for between the old value and the new.
 const REFLECTION: f64 = -0.9;
 
@@ -30,24 +32,53 @@ pub fn accept(log_ratio: f64, rng: &mut Stream) -> bool {
     log_ratio > -rng.sample::<f64, _>(Exp1)
 }
 
-/// A reversible step on ln x that keeps x ~ Gamma(`shape`, 1).
-pub fn relax_log_gamma(log_x: f64, shape: f64, rng: &mut Stream) -> f64 {
-    if shape < 1.5 || rng.random::<f64>() < FRESH {
-        return log_gamma(shape, rng);
+/// The logarithms of twenty draws of x ~ Gamma(`shapes`, 1), each reflected from `old` if given.
+///
+/// The cube root of x is nearly normal. Its density is y^(3 mode) exp(-mode y³), which gives both
+/// the reflection and Marsaglia and Tsang's (2000) fresh draw. A shape under one is raised by one,
+/// and its draw multiplied by a power of a uniform.
+pub fn log_gammas(old: Option<&Profile>, shapes: &Profile, rng: &mut Stream) -> Profile {
+    let (mut normals, mut slacks, mut drops) = ([0.0; STATES], [0.0; STATES], [0.0; STATES]);
+    let mut reflected = [0.0; STATES];
+    for b in 0..STATES {
+        let is_fresh = old.is_none() | (shapes[b] < 1.5) | (rng.random::<f64>() < FRESH);
+        reflected[b] = f64::from(!is_fresh);
+        (normals[b], slacks[b]) = (rng.sample(StandardNormal), rng.sample::<f64, _>(Exp1));
+        drops[b] = rng.sample::<f64, _>(Exp1);
     }
-    // The cube root of x is nearly normal. Its density is y^(3 mode) exp(-mode y³).
-    let mode = shape - 1.0 / 3.0;
-    let log_mode = mode.ln();
-    let old = ((log_x - log_mode) / 3.0).exp();
-    let new = 2.0 - old;
-    let proposal = 3.0 * new.ln() + log_mode;
-    let log_ratio = mode * (proposal - log_x + old.powi(3) - new.powi(3));
-    if accept(log_ratio, rng) { proposal } else { log_x }
+    let old = old.unwrap_or(shapes);
+    let mut logs = each_state!(b => {
+        let (is_small, is_fresh) = (shapes[b] < 1.0, reflected[b] == 0.0);
+        let mode = shapes[b] + if is_small { 2.0 / 3.0 } else { -1.0 / 3.0 };
+        let log_mode = ln(mode);
+        let (old_log, normal) = (old[b] - log_mode, normals[b]);
+        let old_root = exp(old_log / 3.0);
+        let root = if is_fresh { 1.0 + normal / (9.0 * mode).sqrt() } else { 2.0 - old_root };
+        let log = 3.0 * ln(root);
+        let level = if is_fresh { -mode - normal * normal / 2.0 } else { mode * (old_log - old_root * old_root * old_root) };
+        let accepted = (root > 0.0) & (mode * (log - root * root * root) - level > -slacks[b]);
+        let proposal = log + log_mode - if is_small { drops[b] / shapes[b] } else { 0.0 };
+        if accepted { proposal } else if is_fresh { f64::NAN } else { old[b] }
+    });
+    for b in 0..STATES {
+        if logs[b].is_nan() {
+            logs[b] = log_gamma(shapes[b], rng);
+        }
+    }
+    logs
 }
 
-/// A step that keeps x ~ Gamma(`shape`, `rate`).
-pub fn relax_gamma(x: f64, shape: f64, rate: f64, rng: &mut Stream) -> f64 {
-    relax_log_gamma((x * rate).ln(), shape, rng).exp() / rate
+/// A step that keeps each of `values` ~ Gamma(shape, rate), where `law` gives those by index.
+pub fn relax_gammas(values: &mut [f64], law: impl Fn(usize) -> (f64, f64), rng: &mut Stream) {
+    for (chunk, values) in values.chunks_mut(STATES).enumerate() {
+        let laws: [_; STATES] =
+            std::array::from_fn(|b| law(chunk * STATES + b.min(values.len() - 1)));
+        let scaled: Profile = std::array::from_fn(|b| values[b.min(values.len() - 1)] * laws[b].1);
+        let logs = log_gammas(Some(&ln_each(&scaled)), &laws.map(|law| law.0), rng);
+        for ((value, scaled), law) in values.iter_mut().zip(exp_each(&logs)).zip(laws) {
+            *value = scaled / law.1;
+        }
+    }
 }
 
 /// A Metropolis-Hastings step for any smooth density, which `log_density` gives at three points

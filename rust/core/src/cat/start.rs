@@ -12,6 +12,10 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 const BASE: f64 = 0.5;
+/// The first profiles are broad: each residue has this count, and a component's sites add only
+/// `EVIDENCE` between them. A chain narrows profiles far sooner than it merges needless narrow ones.
+const BROAD: f64 = 0.7;
+const EVIDENCE: f64 = 6.0;
 
 pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
     let residues: Vec<u32> = (0..data.sites()).map(|site| residues_at(data, site)).collect();
@@ -25,7 +29,7 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
         None => (0..seeds)
             .map(|_| {
                 let counts = counts_at(data, rng.random_range(0..data.sites()));
-                draw_log_profile(&counts.map(|count| BASE / 2.0 + 4.0 * count), rng)
+                draw_log_profile(&counts.map(|count| BROAD + count), rng)
             })
             .collect(),
     };
@@ -49,7 +53,11 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
             add(&mut totals[component as usize], &counts_at(data, site));
             weights[component as usize] += 1.0 / (data.sites() as f64 + concentration);
         }
-        (totals.iter().map(|counts| draw_log_profile(counts, rng)).collect(), weights)
+        let draw = |counts: &Profile| {
+            let scale = EVIDENCE / counts.iter().sum::<f64>();
+            draw_log_profile(&counts.map(|count| BROAD + scale * count), rng)
+        };
+        (totals.iter().map(draw).collect(), weights)
     };
 
     let lengths = first_lengths(data, f64::from(least_changes) / data.sites() as f64, rng);
@@ -57,7 +65,7 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
         sweeps: 0,
         length_rate: lengths.len() as f64 / lengths.iter().sum::<f64>(),
         lengths,
-        shape: model.fixed_shape.unwrap_or_else(|| rng.random_range(0.5..1.5)),
+        shape: model.fixed_shape.unwrap_or_else(|| rng.random_range(0.4..1.0)),
         exchangeabilities: first_exchangeabilities(&model.exchange),
         concentration,
         base: [BASE; STATES],

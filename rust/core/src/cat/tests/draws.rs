@@ -2,8 +2,9 @@
 
 use super::mean_and_error;
 use crate::alignment::{Profile, STATES};
+use crate::cat::per_state::{exp_each, ln_each};
 use crate::cat::profiles::{draw_log_profile, update_log_profile};
-use crate::cat::relax::{log_gamma, relax, relax_log_gamma};
+use crate::cat::relax::{log_gamma, log_gammas, relax};
 use crate::random::stream;
 use statrs::function::gamma::gamma_lr;
 
@@ -18,7 +19,7 @@ fn distance_from_uniform(mut values: Vec<f64>) -> f64 {
 #[test]
 fn relaxed_steps_keep_a_gamma_law_and_reflect() {
     let rng = &mut stream(&[1]);
-    for shape in [0.4, 1.5, 3.0, 200.0] {
+    for shape in [0.4, 1.2, 1.5, 3.0, 200.0] {
         for general in [false, true] {
             let rank = |log: f64| gamma_lr(shape, log.exp().max(1e-300));
             let mut step = |_| {
@@ -27,7 +28,7 @@ fn relaxed_steps_keep_a_gamma_law_and_reflect() {
                 let new = if general {
                     relax(old, shape.sqrt().recip(), density, rng)
                 } else {
-                    relax_log_gamma(old, shape, rng)
+                    log_gammas(Some(&[old; STATES]), &[shape; STATES], rng)[STATES - 1]
                 };
                 (rank(old), rank(new))
             };
@@ -35,6 +36,19 @@ fn relaxed_steps_keep_a_gamma_law_and_reflect() {
             assert!(distance_from_uniform(pairs.iter().map(|pair| pair.1).collect()) < 1.95);
             let covariance = mean_and_error(pairs.iter().map(|(a, b)| (a - 0.5) * (b - 0.5))).0;
             assert!(shape < 100.0 || 12.0 * covariance < -0.4);
+        }
+    }
+}
+
+#[test]
+fn vector_functions_match_the_standard_ones() {
+    for step in -690..690 {
+        let logs: Profile = std::array::from_fn(|b| f64::from(step) + b as f64 / 20.0);
+        let values = logs.map(f64::exp);
+        let (found_values, found_logs) = (exp_each(&logs), ln_each(&values));
+        for b in 0..STATES {
+            assert!((found_values[b] / values[b] - 1.0).abs() < 2e-13);
+            assert!((found_logs[b] - logs[b]).abs() < 1e-14 * (1.0 + logs[b].abs()));
         }
     }
 }

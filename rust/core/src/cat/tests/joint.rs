@@ -31,13 +31,13 @@ const PRIORS: Priors = Priors {
     exchangeability: Prior { shape: 2.0, rate: 2.0 },
 };
 
-fn draw_from_prior(exchange: &Exchange, sites: usize, rng: &mut Stream) -> State {
+fn draw_from_prior(model: &Model, sites: usize, rng: &mut Stream) -> State {
     let mut draw = |prior: Prior| gamma(prior.shape, rng) / prior.rate;
     let (length_rate, shape) = (draw(PRIORS.length_rate), draw(PRIORS.shape));
     let concentration = draw(PRIORS.concentration);
     let base: Profile = std::array::from_fn(|_| draw(PRIORS.base));
     let lengths = (0..8).map(|_| draw(Prior { shape: 1.0, rate: length_rate })).collect();
-    let exchangeabilities = match exchange {
+    let exchangeabilities = match &model.exchange {
         Exchange::Poisson => [[1.0; STATES]; STATES],
         Exchange::Fixed(matrix) => **matrix,
         Exchange::Free(_) => symmetric(|| draw(PRIORS.exchangeability)),
@@ -52,7 +52,7 @@ fn draw_from_prior(exchange: &Exchange, sites: usize, rng: &mut Stream) -> State
     }
     let masses: Vec<f64> = tables.iter().map(|&seated| gamma(seated, rng)).collect();
     let total = masses.iter().sum::<f64>() + gamma(concentration, rng);
-    State {
+    let mut state = State {
         sweeps: 0,
         lengths,
         length_rate,
@@ -63,7 +63,14 @@ fn draw_from_prior(exchange: &Exchange, sites: usize, rng: &mut Stream) -> State
         log_profiles: tables.iter().map(|_| draw_log_profile(&base, rng)).collect(),
         weights: masses.iter().map(|mass| mass / total).collect(),
         allocation,
+    };
+    if let Some(fixed) = &model.fixed_profiles {
+        let masses: Vec<f64> = fixed.iter().map(|_| gamma(1.0, rng)).collect();
+        state.weights = masses.iter().map(|mass| mass / masses.iter().sum::<f64>()).collect();
+        state.allocation.fill_with(|| pick(masses.iter().copied(), rng) as u32);
+        state.log_profiles = fixed.iter().map(|profile| profile.map(f64::ln)).collect();
     }
+    state
 }
 
 fn profile_at(state: &State, site: usize) -> Profile {
@@ -121,7 +128,7 @@ fn statistics(state: &State, data: &Data) -> Vec<(&'static str, f64)> {
         ("components", state.weights.len() as f64),
         ("sharing", over_sites(&same_as_next)),
         ("own weight", over_sites(&|site| state.weights[state.allocation[site] as usize].ln())),
-        ("empty weight", (1.0 - state.weights.iter().sum::<f64>()).max(0.0).sqrt()),
+        ("empty weight", (1.0 - state.weights.iter().sum::<f64>()).max(1e-9).sqrt()),
         ("base total", state.base.iter().sum::<f64>().ln()),
         ("first base", state.base[0].ln()),
         ("homozygosity", over_sites(&|site| profile_at(state, site).iter().map(|p| p * p).sum())),
@@ -152,21 +159,15 @@ const LONG: Design = (1000, 120);
 /// Something done wrong on purpose, between the histories and the moves that use them.
 type Fault = fn(&mut Chain, &mut Tally);
 
+fn model(exchange: Exchange) -> Model {
+    Model { exchange, fixed_shape: None, fixed_profiles: None, priors: PRIORS }
+}
+
 /// Each statistic's mean change, in standard errors.
-fn z_scores(
-    exchange: &Exchange,
-    (sites, replicates): Design,
-    fault: Fault,
-) -> Vec<(&'static str, f64)> {
-    let model = Model {
-        exchange: exchange.clone(),
-        fixed_shape: None,
-        fixed_profiles: None,
-        priors: PRIORS,
-    };
+fn z_scores(model: &Model, (sites, replicates): Design, fault: Fault) -> Vec<(&'static str, f64)> {
     let replicate = |number| {
         let rng = &mut stream(&[7, number]);
-        let mut state = draw_from_prior(exchange, sites, rng);
+        let mut state = draw_from_prior(model, sites, rng);
         let mut data = Arc::new(draw_data(&state, rng));
         let before = statistics(&state, &data);
         for set in 0..DATA_SETS {
@@ -199,12 +200,17 @@ fn worst(scores: &[(&str, f64)]) -> f64 {
 }
 
 fn assert_joint_law_holds(repeats: u64) {
-    let fixed = Exchange::Fixed(Box::new(lg()));
-    for (name, exchange) in
-        [("Poisson", Exchange::Poisson), ("LG", fixed), ("GTR", Exchange::Free(Box::new(lg())))]
-    {
+    let profile = |number| draw_log_profile(&[0.5; STATES], &mut stream(&[number])).map(f64::exp);
+    let finite =
+        Model { fixed_profiles: Some((0..5).map(profile).collect()), ..model(Exchange::Poisson) };
+    for (name, model) in [
+        ("Poisson", model(Exchange::Poisson)),
+        ("LG", model(Exchange::Fixed(Box::new(lg())))),
+        ("GTR", model(Exchange::Free(Box::new(lg())))),
+        ("Five profiles", finite),
+    ] {
         for (sites, replicates) in [SHORT, LONG] {
-            let scores = z_scores(&exchange, (sites, repeats * replicates), |_, _| ());
+            let scores = z_scores(&model, (sites, repeats * replicates), |_, _| ());
             println!("{name}, {sites} sites: largest |z| {:.2}", worst(&scores));
             assert!(worst(&scores) < 4.0, "{scores:.1?}");
         }
@@ -241,7 +247,7 @@ fn a_broken_move_is_caught() {
         }),
     ];
     for (name, exchange, design, fault) in faults {
-        let scores = z_scores(&exchange, design, fault);
+        let scores = z_scores(&model(exchange), design, fault);
         println!("{name}: largest |z| {:.1}", worst(&scores));
         assert!(worst(&scores) > 4.0, "{name}: {scores:.1?}");
     }

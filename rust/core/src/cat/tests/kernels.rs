@@ -1,9 +1,9 @@
 //! The vector kernels against slow, obvious versions, at every SIMD level.
 
-use super::{lg, mean_and_error, six_tips};
+use super::{lg, mean_and_error, pick, six_tips};
 use crate::alignment::{Alignment, Matrix, Profile, STATES, UNKNOWN};
 use crate::cat::Data;
-use crate::cat::allocation::{BLOCK, Block, Menu, Sites};
+use crate::cat::allocation::{Menu, Sites};
 use crate::cat::component::Component;
 use crate::cat::history::{Histories, Summary};
 use crate::cat::mapping::Mapper;
@@ -161,7 +161,7 @@ impl Case {
                     let times = summary
                         .times
                         .map(|time| f64::from(time * rates[usize::from(summary.rate)]));
-                    let exposures = crate::cat::component::times(&self.exchangeabilities, &times);
+                    let exposures = crate::cat::per_state::times(&self.exchangeabilities, &times);
                     let own = |b: usize| f64::from(summary.arrivals[b]) - exposures[b] * profile[b];
                     own(state) - profile[state] * (0..STATES).map(own).sum::<f64>()
                 };
@@ -218,33 +218,40 @@ fn histories_have_the_right_means() {
 
 #[test]
 fn allocation_follows_the_exact_probabilities() {
-    let (atoms, draws, rng) = (BLOCK + 9, 60_000, &mut stream(&[8]));
+    let (atoms, draws, rng) = (235, 30_000, &mut stream(&[8]));
     let atom = |_| Component::new(&draw_log_profile(&[2.0; STATES], rng), &lg());
     let components: Vec<Component> = (0..atoms).map(atom).collect();
     let weights: Vec<f64> = (0..atoms).map(|atom| 0.1 / (5 + atom) as f64).collect();
-    let (cap, level, rates) = (weights[20], weights[atoms - 4] * 0.999, category_rates(0.7, 1.0));
+    let (least, rates) = (weights[atoms - 4], category_rates(0.7, 1.0));
     let mut summary = Summary { visited: 1 << 2 | 1 << 17, events: 2, ..Summary::default() };
     (summary.arrivals[2], summary.arrivals[17]) = (2.0, 1.0);
     (summary.times[2], summary.times[17]) = (1.5, 0.5);
     let chance = |(component, &weight): (&Component, &f64)| {
         let exposure = f64::from(rates[2] * (1.5 * component.exits[2] + 0.5 * component.exits[17]));
         let fit = component.profile[2].powi(2) * component.profile[17] * (-exposure).exp();
-        f64::from(weight > level) * weight.max(cap) * fit
+        weight * fit
     };
     let chances: Vec<f64> = components.iter().zip(&weights).map(chance).collect();
-    let blocks = components.chunks(BLOCK).zip(weights.chunks(BLOCK));
-    let blocks =
-        blocks.map(|(atoms, weights)| Block::new(atoms.iter().zip(weights.iter().copied())));
-    let menu = Menu { blocks: blocks.collect(), cap: cap as f32, rates: Some(rates) };
+    let menu = Menu::new(&components, &weights, least, Some(rates));
+    let before: Vec<u32> = (0..draws).map(|_| pick(chances.iter().copied(), rng) as u32).collect();
+    let speed = |label: u32| components[label as usize].speed;
+    let usual = mean_and_error(before.iter().map(|&label| speed(label))).0;
     for &(name, simd_level) in levels() {
-        let mut labels = vec![3; draws];
-        let sites = Sites {
-            summaries: &vec![summary; draws],
-            levels: &vec![level as f32; draws],
-            categories: &vec![2; draws],
-            labels: &mut labels,
-        };
-        dispatch!(simd_level, simd => menu.choose(simd, &components, sites, &mut Vec::new(), rng));
+        let mut labels = before.clone();
+        for round in 0..20 {
+            let sites = Sites {
+                summaries: &vec![summary; draws],
+                categories: &vec![2; draws],
+                labels: &mut labels,
+            };
+            dispatch!(simd_level, simd => menu.choose(simd, sites, &mut Vec::new(), rng));
+            if round == 0 {
+                let pairs = before.iter().zip(&labels);
+                let (covariance, error) =
+                    mean_and_error(pairs.map(|(&a, &b)| (speed(a) - usual) * (speed(b) - usual)));
+                assert!(covariance < -20.0 * error, "{name}: the draws are not reflected");
+            }
+        }
         for (atom, chance) in (0..).zip(&chances) {
             let expected = draws as f64 * chance / chances.iter().sum::<f64>();
             let found = labels.iter().filter(|&&label| label == atom).count() as f64;
