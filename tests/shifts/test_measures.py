@@ -165,10 +165,14 @@ def test_common_profiles_are_scipys_upgma_clusters(seed, size, count):
     assert shifts.common_profiles(parts, count, 0).values == pytest.approx(expected)
 
 
-def test_two_clades_versions_of_one_profile_become_one():
-    versions = [[profile(D=0.5 + e, E=0.4 - e), profile(K=0.9 - e)] for e in (0, 0.05)]
-    stable = [ProfileSet(np.array(own), np.array([9.0, 5])) for own in versions]
-    assert shifts.common_profiles(stable).names == ["De", "K"]
+def test_clades_versions_of_one_profile_become_one():
+    def common(*clades):
+        stable = [ProfileSet(np.array(own), np.ones(len(own))) for own in clades]
+        return sorted(shifts.common_profiles(stable).names)
+
+    first, close, further = (profile(D=0.6 - step, E=0.3 + step) for step in (0, 0.05, 0.25))
+    assert common([first, further], [close, further]) == ["De", "dE"]
+    assert common([first, further], [close, profile(W=0.9)]) == ["DE", "W"]
 
 
 @given(st.integers(0, 999))

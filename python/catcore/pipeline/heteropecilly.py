@@ -1,7 +1,6 @@
 """`heteropecilly`: checks the whole plan, runs the protocol, and writes its report."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from catcore import figures, shifts
 from catcore.arguments import AlignmentLike, MixtureLike, ModelLike, TreeLike, as_model
@@ -9,9 +8,8 @@ from catcore.data.alignment import MAX_TAXA, MIN_TAXA
 from catcore.errors import InputError
 from catcore.figures import shifts as shift_figures
 from catcore.io.text import FilePath
-from catcore.pipeline.checking import REPORT
+from catcore.pipeline.checking import REPORT, write_report
 from catcore.pipeline.folders import as_list
-from catcore.report import page
 from catcore.report.shifts import shift_sections
 from catcore.sampling import SamplerSettings
 from catcore.shifts import HeteropecillyResult, Settings, Stability, Steps, removal
@@ -150,16 +148,12 @@ def heteropecilly(
 
 
 def _write(result: HeteropecillyResult, steps: Steps, formats: Sequence[str]) -> None:
-    session, alignment = steps.session, result.alignment
+    session = steps.session
     session.remove(OUTPUTS)
     result.write(session)
     drawn = shift_figures.shift_figures(result)
-    figures.write_figures(session, drawn, formats, "figures/")
-    name = f" in {Path(alignment.source.file).name}" if alignment.source else ""
-    subtitle = (
-        f"{alignment.taxa:,} taxa · {alignment.sites:,} sites · {len(result.trees)} clades · "
-        f"seed {session.seed}"
-    )
     sections = shift_sections(result, steps, drawn)
-    session.write(REPORT, page(f"Heteropecilly{name}", subtitle, sections))
+    write_report(
+        session, "Heteropecilly test", result.alignment, sections, drawn, formats, "figures/"
+    )
     session.finish(result.summary())

@@ -128,23 +128,31 @@ def common_profiles(
 ) -> ProfileSet:
     """Clusters profiles by UPGMA until `count` are left, and averages each cluster by its sites.
 
-    It goes on while two clusters are within `distance`: if two clades kept their own versions of
-    one profile, each would prefer its own, and its sites would seem to have changed. The largest
-    cluster comes first.
+    `stable` has a set for each clade. A clade prefers its own version of a profile, which was
+    fitted to its sites, and those then seem to have changed. So versions are joined first, however
+    few clusters that leaves: two clusters within `distance`, or within four times that (where two
+    profiles can match the same draw) if one has a single clade. The largest cluster comes first.
     """
     profiles = np.concatenate([each.values for each in stable])
     sizes = np.concatenate([each.sizes for each in stable])
+    clades = np.repeat(np.arange(len(stable)), [len(each) for each in stable])
     distances = np.array([((profiles - profile) ** 2).sum(axis=1) for profile in profiles])
-    clusters = np.arange(len(profiles))
     distances[np.diag_indices(len(profiles), distances.ndim)] = np.inf
+    clusters = np.arange(len(profiles))
+    reach = np.full(len(profiles), distance * (4 if len(stable) > 1 else 1))
     for left in range(len(profiles), 1, -1):
-        a, b = np.unravel_index(distances.argmin(), distances.shape)
-        if left <= count and distances[a, b] > distance:
+        nearest = distances.min(axis=1)
+        is_version = nearest <= reach
+        if left <= count and not is_version.any():
             break
+        a = np.where(is_version | ~is_version.any(), nearest, np.inf).argmin()
+        b = distances[a].argmin()
         members = np.array([(clusters == a).sum(), (clusters == b).sum()])
         distances[a] = distances[:, a] = np.average(distances[[a, b]], axis=0, weights=members)
         distances[b] = distances[:, b] = np.inf
         clusters[clusters == b] = a
+        if np.ptp(clades[clusters == a]):
+            reach[a] = distance
     groups = sorted(
         (clusters == cluster for cluster in np.unique(clusters)), key=lambda own: -sizes[own].sum()
     )
