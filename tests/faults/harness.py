@@ -20,6 +20,9 @@ COMMANDS = {
     "compare": "compare {alignment} --trees {tree} {other} --sweeps 24 --formats svg",
     "adequacy": "adequacy {alignment} -m LG LG+CAT+G4 --sweeps 24 --replicates 20 --formats svg",
     "crossval": "crossval {alignment} -m LG LG+CAT+G4 --sweeps 24 --folds 2 --formats svg",
+    "simulate": "simulate --felsenstein 1 0.1 --sites 40000",
+    "mixture": "mixture {profiles} -k 8",
+    "study": "study --p 1 --sites 200 --replicates 1 --sweeps 16 --formats svg",
     "symtest": "symtest {alignment} --formats svg",
 }
 
@@ -38,6 +41,9 @@ def write_inputs(alignment, folder):
         "tree": "(" * len(rest) + f"((({a},{b}),{c}),{d})" + tail,
         "other": "(" * len(rest) + f"((({a},{d}),{c}),{b})" + tail,
         "keff": "".join(f"{1 + site % 19}\n" for site in range(alignment.sites)),
+        "profiles": "".join(
+            f"{site} {site / 50} {1 - site / 50}{' 0' * 18}\n" for site in range(1, 50)
+        ),
         "clades": "".join(f"{name}\tc{row < half}\n" for row, name in enumerate(alignment.names)),
     }
     for name, text in files.items():

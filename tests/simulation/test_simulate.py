@@ -164,7 +164,7 @@ def test_a_long_profile_file_is_streamed_to_the_same_alignment(tmp_path, monkeyp
 def test_memory_is_flat_in_the_number_of_sites(tmp_path):
     def peak(sites):
         tracemalloc.start()
-        simulate(TREE, sites, out=tmp_path / str(sites), progress=lambda _: note())
+        simulate(TREE, sites, out=tmp_path / str(sites), threads=1, progress=lambda _: note())
         tracemalloc.stop()
         return max(held)
 

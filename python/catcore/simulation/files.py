@@ -2,9 +2,10 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ OUTPUTS = ("tree.nwk", *_REPLICATE_OUTPUTS, *(f"replicate*/{name}" for name in _
 
 _LETTERS = LETTERS.encode().ljust(256)
 _BYTES_PER_PROFILE = 230
+_Item = TypeVar("_Item")
 
 
 class _Rows:
@@ -97,7 +99,10 @@ def write_replicate(
             for name in file_names(design, format, prefix)
         )
         rows = _Rows(alignment, design.process.tree.names, design.sites, format)
-        for piece, codes, substitutions in design.evolved(session.seed, replicate, session.threads):
+        pieces = design.evolved(session.seed, replicate, session.threads)
+        if session.threads > 1 and design.sites > design.piece_size:
+            pieces = _one_ahead(pieces, stack.enter_context(ThreadPoolExecutor(1)))
+        for piece, codes, substitutions in pieces:
             rows.write(piece.first, codes)
             for file, allocation in zip(profiles, piece.allocation, strict=True):
                 file.write(sitefreq_rows(piece.profiles, piece.first, allocation))
@@ -107,3 +112,11 @@ def write_replicate(
             values = np.stack(list(truth.values()), axis=1)
             table.write(_core.format_rows(piece.first + 1, values, 2, "\t"))
             after_piece(piece.first + len(piece.rates))
+
+
+def _one_ahead(items: Iterator[_Item], thread: ThreadPoolExecutor) -> Iterator[_Item]:
+    """Makes the next piece while this one is written."""
+    following = thread.submit(next, items, None)
+    while (item := following.result()) is not None:
+        following = thread.submit(next, items, None)
+        yield item
