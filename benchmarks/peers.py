@@ -96,6 +96,8 @@ class Peers:
     data: Path
     store: Path
     phylobayes_program: Path | None = field(default=None)
+    #: `iqtree3`, or a Python that has piqtree.
+    alisim: Path | None = None
 
     def iqtree(
         self, name: str, arguments: Sequence[object], cpu_cap: int | None = None

@@ -12,6 +12,7 @@ import loading
 import mixtures
 import sampler
 import scaling
+import simulator
 import trees
 from bench import Bench
 from peers import Peers
@@ -31,6 +32,8 @@ SECTIONS = {
     "compare": checks.compare,
     "adequacy": checks.adequacy,
     "crossval": checks.crossval,
+    "simulate": simulator.simulations,
+    "mixture": simulator.mixtures,
 }
 
 
@@ -40,11 +43,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the reference data")
     parser.add_argument("--store", type=Path, required=True, help="keeps the slow jobs' results")
     parser.add_argument("--phylobayes", type=Path, help="the path of pb_mpi")
+    parser.add_argument("--alisim", type=Path, help="iqtree3, or a Python that has piqtree")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each short job")
     given = parser.parse_args()
     data, store = given.data.resolve(), given.store.resolve()
     store.mkdir(parents=True, exist_ok=True)
-    peers = Peers(data, store, given.phylobayes and given.phylobayes.resolve())
+    alisim = given.alisim and given.alisim.absolute()  # A virtual environment's Python is a link.
+    peers = Peers(data, store, given.phylobayes and given.phylobayes.resolve(), alisim)
     for section in given.sections:
         SECTIONS[section](Bench(data, store, peers, given.repeats))
 

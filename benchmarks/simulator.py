@@ -1,6 +1,7 @@
 """The simulator beside IQ-TREE 3's AliSim, and the commands that are built on it."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,9 @@ def simulations(bench: Bench) -> None:
     print_header(f"{TAXA} taxa", "Sites", "CPU s", "ns per cell", "MB")
     with tempfile.TemporaryDirectory(dir=bench.store) as scratch:
         tree, own = Path(scratch, "tree.nwk"), Path(scratch, "own.sitefreq")
-        tree.write_text(random_tree(TAXA, np.random.default_rng(1)).newick())
+        usual, longer = random_tree(TAXA, np.random.default_rng(1)), Path(scratch, "longer.nwk")
+        tree.write_text(usual.newick())
+        longer.write_text(replace(usual, lengths=5 * usual.lengths).newick())
         if program := bench.peers.alisim:
             usage = measure(_alisim(program, tree, Path(scratch)), Path(scratch, "log"))
             if usage.status:
@@ -36,12 +39,18 @@ def simulations(bench: Bench) -> None:
         profiles = np.random.default_rng(1).dirichlet(np.full(20, 0.4), SITES)
         with own.open("w") as file:
             file.writelines(format_sitefreq(catcore.Profiles(profiles, "paml")))
-        for label, sites, options in [
-            ("catcore, LG+C60+G4", SITES, ["-m", MODEL]),
-            ("The same", SITES // 10, ["-m", MODEL]),
-            ("A profile for each site, from a file", SITES, ["-m", "LG+G4", "--profiles", own]),
+        for label, path, sites, options in [
+            ("catcore, LG+C60+G4", tree, SITES, ["-m", MODEL]),
+            ("The same", tree, SITES // 10, ["-m", MODEL]),
+            ("The same, with branches five times as long", longer, SITES, ["-m", MODEL]),
+            (
+                "A profile for each site, from a file",
+                tree,
+                SITES,
+                ["-m", "LG+G4", "--profiles", own],
+            ),
         ]:
-            usage = bench.timed("simulate", "--tree", tree, "--sites", sites, *options).usage
+            usage = bench.timed("simulate", "--tree", path, "--sites", sites, *options).usage
             _row(label, sites, usage.cpu_seconds, usage.peak_megabytes)
 
 

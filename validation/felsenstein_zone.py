@@ -10,9 +10,9 @@ import polars as pl
 
 import catcore
 
-#: On a quartet a chain takes about 750 sweeps to forget its start, so one long chain is a better
+#: On a quartet a chain takes about 800 sweeps to forget its start, so one long chain is a better
 #: use of the time than two short ones.
-CHAINS = {"chains": 1, "sweeps": 2000, "burnin": 1000}
+CHAINS = {"chains": 1, "sweeps": 2000, "burnin": 800}
 
 
 def main(profiles: str, out: str) -> None:

@@ -1,4 +1,4 @@
-"""Simulates the shipped example. `python validation/make_example.py python/catcore/example`.
+"""Simulates data of the shipped example's design. `python validation/make_example.py FOLDER`.
 
 `Fast` evolves quickly inside the B clade. One composition for all sites pulls it to the outgroup.
 """

@@ -182,6 +182,21 @@ def test_gaps_are_copied_and_give_the_frequencies_of_plus_f(small):
     assert found.profiles.values[0] == pytest.approx(real.empirical_frequencies())
 
 
+@pytest.mark.parametrize("model", ["LG+F+I+G4", "Poisson+C10+MWOPT", "Poisson+C10+PMSF"])
+def test_a_fitted_model_is_simulated_as_it_was_fitted(model):
+    fit = catcore.infer_tree(simulate(TRIPLE, 100, seed=1).alignment, model, topology=TRIPLE)
+    pool = {} if fit.profiles is None else {"profiles": fit.profiles}
+    found = simulate(fit.tree, 100_000, fit.fitted, seed=1, **pool)
+    if fit.profiles is not None:
+        mean = fit.profiles.values.mean(axis=0)
+    elif mixture := fit.fitted.components:
+        mean = mixture.weights @ mixture.profiles
+    else:
+        mean = fit.fitted.frequencies
+    assert chi_square_p(found.alignment.codes[:1], mean) > 0.001
+    assert set(found.rates) <= set(fit.fitted.rate_classes()[1])
+
+
 def test_replicates_differ_and_resume(tmp_path):
     call = partial(simulate, TRIPLE, 100, replicates=3, out=tmp_path)
     with pytest.raises(catcore.Stopped):

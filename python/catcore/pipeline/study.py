@@ -16,7 +16,6 @@ from catcore.storage import (
     ProgressCallback,
     Scheduler,
     open_session,
-    repeated,
     resolve_threads,
     run_jobs,
 )
@@ -113,11 +112,11 @@ def felsenstein_study(
 def _declare(cells: list[Cell], design: Design, settings: SamplerSettings, threads: int) -> float:
     """Cells cost alike if they have the same sites and method. It returns the most bytes of any."""
     kinds = [(cell.sites, cell.method.name) for cell in cells]
-    examples, most = dict(zip(kinds, cells, strict=True)), 0.0
-    for kind, count in Counter(kinds).items():
-        with repeated(count):
-            most = max(most, declare_cell(examples[kind], design, settings, threads))
-    return most
+    examples, counts = dict(zip(kinds, cells, strict=True)), Counter(kinds)
+    return max(
+        declare_cell(cell, counts[kind], design, settings, threads)
+        for kind, cell in examples.items()
+    )
 
 
 def _axes(cells: list[Cell]) -> dict[str, object]:

@@ -126,7 +126,7 @@ class Design:
             "rates": "drawn" if self.rates is None else "site by site",
             "normalised": self.process.normalise,
             # An input's digest ignores the root, which matters to the draws and to the shifts.
-            "rooting": digest(tree.parents, tree.lengths, self.process.shift_nodes)[:16],
+            "rooted_tree": digest(tree.parents, tree.lengths, self.process.shift_nodes)[:16],
             "shift_share": shifts and shifts.share,
             "convergent": shifts and shifts.convergent,
         }

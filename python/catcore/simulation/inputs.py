@@ -173,6 +173,8 @@ def _model_and_source(
         if model.mixture != "PMSF":
             model.for_likelihood(with_profiles=True)  # Refuses frequencies of its own.
         if isinstance(source, Mixture):
+            if source.wants_empirical:
+                raise InputError(f"{source.name} has an `empirical` component, which needs data")
             return replace(model, components=source), source
         return replace(model, mixture=model.mixture or "CAT-PMSF"), source
     if model.components:

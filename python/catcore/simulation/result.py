@@ -74,7 +74,8 @@ class Simulation:
         return frame({"site": np.arange(1, self.design.sites + 1), **self._evolved[1]})
 
     def summary(self) -> dict[str, Any]:
-        source, clades = self.design.profiles, self.tree.clades()
+        source, nodes = self.design.profiles, self.design.process.shift_nodes
+        clades = self.tree.clades() if nodes else []
         return {
             "model": self.model.name,
             "taxa": self.tree.tips,
@@ -83,7 +84,7 @@ class Simulation:
             "components": source.components if isinstance(source, Mixture) else None,
             "shifts": [
                 [name for tip, name in enumerate(self.tree.names) if clades[node] >> tip & 1]
-                for node in self.design.process.shift_nodes
+                for node in nodes
             ],
         }
 

@@ -26,7 +26,7 @@ from catcore.simulation import Simulation, quartet
 from catcore.simulation.design import Design
 from catcore.simulation.quartets import TAXA
 from catcore.simulation.simulator import declare_simulation
-from catcore.storage import Checkpoint, Session, require_memory
+from catcore.storage import Checkpoint, Session, jobs_at_once, repeated, require_memory
 from catcore.study.grid import Cell
 
 #: The sister of `long1` in each topology. The wrong one is the true tree of the other type.
@@ -63,20 +63,22 @@ def run_cell(
     return Checkpoint({}, row | _tests(fits, session) | _constraint(fits, data.keff, session))
 
 
-def declare_cell(cell: Cell, design: Design, settings: SamplerSettings, threads: int) -> float:
-    """Checks a cell and declares its cost. It returns a bound on its bytes."""
+def declare_cell(
+    cell: Cell, count: int, design: Design, settings: SamplerSettings, threads: int
+) -> float:
+    """Checks a cell, and declares the cost of `count` like it. It returns the bytes of one."""
     blank = Alignment(TAXA, np.zeros((len(TAXA), cell.sites), dtype=np.uint8))
     model, hypotheses = cell.method.model, _hypotheses(cell)
-    declare_simulation(_own_design(cell, design))
-    if cell.guide is not None:
-        check_fits(blank, ResolvedModel(parse_model(HOMOGENEOUS)), threads, hypotheses)
-    memory = 3000.0 * cell.sites
-    if cell.method.samples:
-        settings.check(blank, model.for_sampling(), threads)
-        memory += settings.memory(blank, threads)
-        model = model.with_exchangeabilities(design.process.exchangeabilities)
-    check_fits(blank, ResolvedModel(model), threads, hypotheses)
-    require_memory(400 * cell.sites, "the tests", seconds=1e-5 * cell.sites)
+    memory = 3000 * cell.sites + cell.method.samples * settings.memory(blank, threads)
+    with repeated(count, jobs_at_once(threads, memory)):
+        declare_simulation(_own_design(cell, design))
+        if cell.guide is not None:
+            check_fits(blank, ResolvedModel(parse_model(HOMOGENEOUS)), threads, hypotheses)
+        if cell.method.samples:
+            settings.check(blank, model.for_sampling(), threads)
+            model = model.with_exchangeabilities(design.process.exchangeabilities)
+        check_fits(blank, ResolvedModel(model), threads, hypotheses)
+        require_memory(400 * cell.sites, "the tests", seconds=1e-5 * cell.sites)
     return memory
 
 
