@@ -11,24 +11,26 @@ from catcore.storage import session
 
 #: A quick call of each command. {tree} and {other} are two trees, and {clades} a table of clades.
 COMMANDS = {
-    "run": "run {alignment} --guide {other} --sweeps 24 --bootstrap 100",
+    "run": "run {alignment} --guide {other} --sweeps 16 --bootstrap 100 --iterate",
     "profiles": "profiles {alignment} --guide {tree} --sweeps 40",
     "tree": "tree {alignment} --bootstrap 100",
+    "tree, rich models": "tree {alignment} -m LG+C10+PMSF+R2 --guide {tree} --bootstrap 0 "
+    "--alrt 100 --standard-bootstrap 2",
     "cca": "cca {alignment} --trees {tree} {other} --keff {keff} --replicates 1000 --formats svg",
     "topotest": "topotest {alignment} --trees {tree} {other} --replicates 1000",
-    "heteropecilly": "heteropecilly {alignment} --clades {clades} --sweeps 16 --replicates 2",
+    "symtest": "symtest {alignment} --formats svg",
     "compare": "compare {alignment} --trees {tree} {other} --sweeps 24 --formats svg",
     "adequacy": "adequacy {alignment} -m LG LG+CAT+G4 --sweeps 24 --replicates 20 --formats svg",
     "crossval": "crossval {alignment} -m LG LG+CAT+G4 --sweeps 24 --folds 2 --formats svg",
-    "simulate": "simulate --felsenstein 1 0.1 --sites 40000",
+    "heteropecilly": "heteropecilly {alignment} --clades {clades} --sweeps 12 --replicates 2",
+    "simulate": "simulate --felsenstein 1 0.1 --sites 10000 --replicates 3",
     "mixture": "mixture {profiles} -k 8",
     "study": "study --p 1 --sites 200 --replicates 1 --sweeps 16 --formats svg",
-    "symtest": "symtest {alignment} --formats svg",
 }
 
 # Forked from a server that has done the imports, which would cost more than the commands.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["pytest", "catcore.cli.results", "catcore.pipeline.cca"])
+_PROCESSES.set_forkserver_preload(["pytest", "catcore.cli.results", "catcore.pipeline.compare"])
 
 
 def write_inputs(alignment, folder):

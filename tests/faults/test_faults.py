@@ -9,6 +9,7 @@ import pytest
 from harness import COMMANDS, arguments, start, write_inputs
 
 import catcore
+from catcore.cli import commands
 from catcore.storage import resources
 
 
@@ -46,6 +47,10 @@ def job(request, inputs, outputs, tmp_path_factory):
     return Job(words, folder / "out", outputs(folder / "out"), time.monotonic() - began)
 
 
+def test_every_command_is_in_the_table():
+    assert {text.split()[0] for text in COMMANDS.values()} == commands.COMMANDS.keys() - {"example"}
+
+
 def test_kill_9_at_random_moments(job, cli, outputs, tmp_path):
     out, moments, saved = tmp_path / "out", random.Random(1), []
     for _ in range(6):
@@ -55,7 +60,7 @@ def test_kill_9_at_random_moments(job, cli, outputs, tmp_path):
         assert finish(process) in (0, -9), (tmp_path / "log").read_text()
         if (out / "summary.json").exists():
             assert outputs(out) == job.outputs
-        assert checkpoints(out) or not saved
+        assert checkpoints(out) or not saved or (out / "summary.json").exists()
         saved = checkpoints(out)
     assert cli(*job.words, "--threads", 3, "-o", out).returncode == 0
     assert outputs(out) == job.outputs
@@ -93,6 +98,16 @@ def test_two_runs_on_one_folder(job, outputs, tmp_path):
     for status, log in zip(statuses, logs, strict=True):
         assert status == 0 or (status == 2 and "in use" in log.read_text()), log.read_text()
     assert outputs(tmp_path / "out") == job.outputs
+
+
+def test_one_short_wall_time_after_another(job, cli, outputs, tmp_path):
+    for _ in range(500):
+        done = cli(*job.words, "--walltime", f"{job.seconds / 12:.6f}", "-o", tmp_path)
+        if done.returncode != 75:
+            break
+        assert not (tmp_path / "summary.json").exists()
+    assert done.returncode == 0, done.stderr
+    assert outputs(tmp_path) == job.outputs
 
 
 def test_a_dry_run_writes_nothing(job, cli, tmp_path):

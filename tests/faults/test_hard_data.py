@@ -28,7 +28,7 @@ HARD = {
     "one site": lambda codes: codes[:, 1:2],
 }
 #: The analyses that need something to vary, and so may refuse.
-MAY_REFUSE = ("heteropecilly",)
+MAY_REFUSE = ("heteropecilly", "crossval")
 
 
 def check(done, out, may_refuse):

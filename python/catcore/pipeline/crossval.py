@@ -99,6 +99,8 @@ def cross_validate(
 
 def _check_folds(alignment: Alignment, folds: int, replicates: int) -> None:
     most = min(MAX_FOLDS, alignment.sites // 2)
+    if most < 2:
+        raise InputError("cross-validation needs at least four sites")
     if not isinstance(folds, int | np.integer) or not 2 <= folds <= most:
         raise InputError(f"{alignment.sites:,} sites can make 2 to {most} folds, not {folds}")
     if not isinstance(replicates, int | np.integer) or not 1 <= replicates <= folds:

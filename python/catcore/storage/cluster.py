@@ -54,7 +54,7 @@ def _client(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'catcore[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install distributed") from None
     if not address.strip():
         raise InputError("the scheduler's address is empty")
     try:
