@@ -8,6 +8,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import analyses
 import checks
+import growth
 import loading
 import mixtures
 import sampler
@@ -27,6 +28,8 @@ SECTIONS = {
     "large": scaling.large,
     "small": scaling.small,
     "files": loading.files,
+    "commands": growth.commands,
+    "functions": growth.functions,
     "au": analyses.au_test,
     "cca": analyses.cca_tables,
     "compare": checks.compare,
