@@ -2,17 +2,18 @@
 
 use super::component::Component;
 use super::data::Data;
-use super::groups::{Groups, Run};
+use super::groups::{Groups, Run, slots_of, split};
 use super::history::{Histories, Summary, Tally, add};
 use super::pass::{Mappers, Pass};
-use super::poisson::Poisson;
+use super::poisson::{Poisson, by_residues};
 use super::rate_law::category_rates;
 use super::start::start;
 use super::state::{Exchange, Model, PAIRS, State, Statistics, check_lengths, pairs};
-use super::tables::Tables;
 use crate::alignment::Profile;
 use crate::error::{Error, Result};
 use crate::random::{Stream, stream};
+use crate::simd;
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 use std::sync::Arc;
 
@@ -83,8 +84,7 @@ pub struct Chain {
     /// One for each task, and one for each slot.
     pub(super) histories: Vec<Histories>,
     pub(super) summaries: Vec<Summary>,
-    table_mappers: Mappers<Tables>,
-    poisson_mappers: Mappers<Poisson>,
+    mappers: Mappers,
 }
 
 /// Rounds worth about half of the histories' cost. That cost grows with the taxa, and a round's
@@ -117,8 +117,7 @@ impl Chain {
             tasks: Vec::new(),
             rounds: rounds(&data, &model),
             histories: Vec::new(),
-            table_mappers: Mappers::default(),
-            poisson_mappers: Mappers::default(),
+            mappers: Mappers::default(),
             data,
             model,
             key,
@@ -158,21 +157,41 @@ impl Chain {
     }
 
     pub(super) fn draw_histories(&mut self) -> Tally {
-        self.groups = Groups::new(&self.state.allocation, self.components.len());
-        self.tasks = self.groups.tasks();
-        self.histories.resize_with(self.tasks.len(), Histories::default);
-        let State { exchangeabilities, lengths, shape, .. } = &self.state;
-        let pass = Pass::new(&self.data, exchangeabilities, &self.components, lengths, *shape);
-        let (key, is_poisson) = (self.key, self.is_poisson());
-        let stream = |task| key.stream(Draw::Histories, task);
-        let (work, out) =
-            ((&self.groups, &self.tasks[..]), (&mut self.histories[..], &mut self.summaries[..]));
-        if is_poisson {
-            pass.map(&self.poisson_mappers, work, out, stream);
+        if self.is_poisson() {
+            self.map_by_closed_form();
         } else {
-            pass.map(&self.table_mappers, work, out, stream);
+            self.map_by_tables();
         }
         self.histories.iter().fold(Tally::default(), |sum, histories| sum.add(&histories.tally))
+    }
+
+    fn map_by_tables(&mut self) {
+        let State { exchangeabilities, lengths, shape, allocation, .. } = &self.state;
+        self.groups = Groups::new(allocation, self.components.len());
+        self.tasks = self.groups.tasks();
+        self.histories.resize_with(self.tasks.len(), Histories::default);
+        Pass::new(&self.data, exchangeabilities, &self.components, lengths, *shape).map(
+            &self.mappers,
+            (&self.groups, &self.tasks),
+            (&mut self.histories, &mut self.summaries),
+            |task| self.key.stream(Draw::Histories, task),
+        );
+    }
+
+    fn map_by_closed_form(&mut self) {
+        let State { lengths, shape, allocation, .. } = &self.state;
+        if self.tasks.is_empty() {
+            self.groups = by_residues(&self.data, 0..self.data.sites());
+            self.tasks = self.groups.even_tasks();
+            self.histories.resize_with(self.tasks.len(), Histories::default);
+        }
+        let poisson = Poisson::new(&self.data, &self.components, lengths, *shape);
+        let outs = self.histories.par_iter_mut().zip(split(&mut self.summaries, &self.tasks));
+        self.tasks.par_iter().zip(outs).enumerate().for_each(|(index, (task, out))| {
+            let sites = &self.groups.sites[slots_of(task)];
+            let rng = &mut self.key.stream(Draw::Histories, index);
+            dispatch!(simd::level(), simd => poisson.map(simd, sites, allocation, out, rng));
+        });
     }
 
     /// Histories cost the most to draw, so each set serves several rounds of the other moves.
@@ -224,7 +243,9 @@ impl Chain {
     fn statistics(&self, log_likelihood: f64) -> Statistics {
         let state = &self.state;
         let (mut entropy, mut speed) = (0.0, 0.0);
-        for (component, size) in self.components.iter().zip(self.groups.sizes()) {
+        let mut members = vec![0_usize; self.components.len()];
+        state.allocation.iter().for_each(|&label| members[label as usize] += 1);
+        for (component, size) in self.components.iter().zip(members) {
             entropy += component.entropy * size as f64;
             speed += component.speed * (size + 1) as f64;
         }

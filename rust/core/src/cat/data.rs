@@ -10,6 +10,7 @@ pub struct Data {
     /// The children of each inner node.
     pub(super) children: Vec<Vec<usize>>,
     codes: Vec<u8>,
+    residues: Vec<u32>,
 }
 
 impl Data {
@@ -21,7 +22,11 @@ impl Data {
             children[parent - tree.tips()].push(node);
         }
         let columns = (0..alignment.sites()).flat_map(|site| alignment.column(site));
-        Ok(Self { tree, children, codes: columns.map(|&code| code.min(MISSING)).collect() })
+        let codes: Vec<u8> = columns.map(|&code| code.min(MISSING)).collect();
+        let seen = |column: &[u8]| column.iter().fold(0, |seen, code| seen | 1 << code);
+        let residues =
+            codes.chunks(tree.tips()).map(|column| seen(column) & !(1 << MISSING)).collect();
+        Ok(Self { tree, children, codes, residues })
     }
 
     #[inline(always)]
@@ -36,6 +41,12 @@ impl Data {
     #[inline(always)]
     pub(super) fn column(&self, site: usize) -> &[u8] {
         &self.codes[site * self.taxa()..][..self.taxa()]
+    }
+
+    /// A bit for each residue in a site's column.
+    #[inline(always)]
+    pub(super) fn residues(&self, site: usize) -> u32 {
+        self.residues[site]
     }
 
     /// The number of branches, rounded up to whole vectors.

@@ -42,15 +42,26 @@ impl Groups {
         ordered
     }
 
-    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+    fn sizes(&self) -> impl Iterator<Item = usize> {
         self.starts.windows(2).map(|pair| pair[1] - pair[0])
     }
 
-    /// Enough tasks for a large server. A component is cut only when large, since each piece
-    /// builds its own tables. The cut never depends on the number of threads.
+    /// Enough tasks for a large server. The cut never depends on the number of threads.
+    fn task_size(&self) -> usize {
+        (self.sites.len() / 192).clamp(128, 1024)
+    }
+
+    /// Tasks of whole vectors of sites, whatever their groups.
+    pub fn even_tasks(&self) -> Vec<Vec<Run>> {
+        let (size, slots) = (self.task_size().next_multiple_of(16), self.sites.len());
+        let task = |start: usize| vec![Run { component: 0, slots: start..slots.min(start + size) }];
+        (0..slots).step_by(size).map(task).collect()
+    }
+
+    /// A component is cut only when large, since each piece builds its own tables.
     pub fn tasks(&self) -> Vec<Vec<Run>> {
         const TABLES_IN_SITES: usize = 8;
-        let target = (self.sites.len() / 192).clamp(128, 1024);
+        let target = self.task_size();
         let (mut tasks, mut cost) = (Vec::<Vec<Run>>::new(), target);
         for (component, size) in self.sizes().enumerate() {
             let (start, pieces) = (self.starts[component], size.div_ceil(2 * target));

@@ -2,7 +2,7 @@
 
 use super::process::{MISSING, states_in};
 use crate::alignment::STATES;
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 /// One site's history, reduced to what its likelihood under any profile and rate depends on.
@@ -10,12 +10,21 @@ use fearless_simd_macros::simd;
 pub struct Summary {
     /// How often each state was entered, the root's included.
     pub arrivals: [f32; STATES],
-    /// The branch length spent in each state, before the site's rate.
+    /// The branch length spent in each state, before the site's rate. Under Poisson only their
+    /// sum matters, and the first holds it.
     pub times: [f32; STATES],
     /// A bit for each state with an arrival.
     pub visited: u32,
     pub events: u32,
     pub rate: u8,
+}
+
+impl Summary {
+    #[inline(always)]
+    pub fn arrive(&mut self, state: usize) {
+        self.arrivals[state] += 1.0;
+        self.visited |= 1 << state;
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +44,8 @@ pub struct Histories {
     substitutions: Vec<Substitution>,
     /// Where each site's substitutions end.
     ends: Vec<usize>,
+    /// Poisson keeps only this: for each sixteen sites and branch, a bit for those with data below.
+    pub informed: Vec<u16>,
     pub tally: Tally,
 }
 
@@ -79,6 +90,7 @@ impl Histories {
         self.tops.clear();
         self.substitutions.clear();
         self.ends.clear();
+        self.informed.clear();
         self.tally = Tally {
             branch_events: vec![0; branches],
             branch_exposures: vec![0.0; branches],
@@ -95,6 +107,14 @@ impl Histories {
     /// Fills in each site's `times` for these `lengths`, which are padded to whole vectors.
     #[simd]
     pub fn measure_times<S: Simd>(&self, simd: S, lengths: &[f32], summaries: &mut [Summary]) {
+        let blocks = self.informed.chunks_exact(self.tally.branch_events.len());
+        for (summaries, informed) in summaries.chunks_mut(16).zip(blocks) {
+            let mut sums = f32x16::splat(simd, 0.0);
+            for (&lanes, &length) in informed.iter().zip(lengths) {
+                sums = mask32x16::from_bitmask(simd, lanes.into()).select(sums + length, sums);
+            }
+            summaries.iter_mut().zip(*sums).for_each(|(summary, sum)| summary.times[0] = sum);
+        }
         let mut start = 0;
         let sites = self.tops.chunks_exact(lengths.len()).zip(&self.ends);
         for (summary, (tops, &end)) in summaries.iter_mut().zip(sites) {
@@ -119,16 +139,7 @@ impl Histories {
 impl Recorder<'_> {
     #[inline(always)]
     pub fn arrive(&mut self, state: usize) {
-        self.summary.arrivals[state] += 1.0;
-        self.summary.visited |= 1 << state;
-    }
-
-    /// Events that all leave at the same rate, the last of them in `to`.
-    #[inline(always)]
-    pub fn redraw(&mut self, branch: usize, events: u32, to: usize) {
-        self.histories.tally.branch_events[branch] += events;
-        self.summary.events += events;
-        self.arrive(to);
+        self.summary.arrive(state);
     }
 
     #[inline(always)]
@@ -139,7 +150,9 @@ impl Recorder<'_> {
     /// A change at `time`, on a clock whose reading at the branch's foot goes to `path_end`.
     #[inline(always)]
     pub fn substitute(&mut self, branch: usize, from: usize, to: usize, time: f32) {
-        self.redraw(branch, 1, to);
+        self.histories.tally.branch_events[branch] += 1;
+        self.summary.events += 1;
+        self.arrive(to);
         self.histories.tally.changes[from][to] += 1;
         let (branch, from, to) = (branch as u32, from as u8, to as u8);
         self.histories.substitutions.push(Substitution { branch, rest: time, from, to });
@@ -155,7 +168,7 @@ impl Recorder<'_> {
     /// Closes the site, given the state at the top of each branch.
     #[inline(always)]
     pub fn finish(self, tops: &[u8], speeds: &Speeds) {
-        let Histories { tops: all_tops, substitutions, ends, tally } = self.histories;
+        let Histories { tops: all_tops, substitutions, ends, tally, .. } = self.histories;
         for (exposure, &state) in tally.branch_exposures.iter_mut().zip(tops) {
             *exposure += speeds[usize::from(state % 32)];
         }

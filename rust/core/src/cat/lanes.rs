@@ -6,7 +6,7 @@
 use crate::alignment::STATES;
 use crate::random::Stream;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x4, f32x16, i32x4, i32x16};
+use fearless_simd::{f32x4, f32x16, i32x4, i32x16, u32x16};
 use rand::Rng;
 
 pub const RATES: usize = 4;
@@ -196,6 +196,29 @@ pub fn rescale<S: Simd>(vectors: &mut Vectors<S>) -> i32x16<S> {
 #[inline(always)]
 pub fn uniform(rng: &mut Stream) -> f32 {
     ((rng.next_u64() >> 40) as i32 | 1) as f32 / (1 << 24) as f32
+}
+
+/// Sixteen of Blackman and Vigna's xoshiro128+ generators, side by side.
+pub struct Uniforms<S: Simd>([u32x16<S>; 4]);
+
+impl<S: Simd> Uniforms<S> {
+    #[inline(always)]
+    pub fn new(simd: S, rng: &mut Stream) -> Self {
+        let mut words = [u32x16::splat(simd, 0); 4];
+        for word in &mut words {
+            word.iter_mut().for_each(|lane| *lane = rng.next_u32());
+        }
+        Self(words)
+    }
+
+    /// Like `uniform`, these are never 0 or 1.
+    #[inline(always)]
+    pub fn draw(&mut self) -> f32x16<S> {
+        let [a, b, c, d] = self.0;
+        let (bits, mixed) = (((a + d) >> 8) | 1, d ^ b);
+        self.0 = [a ^ mixed, b ^ c ^ a, c ^ a ^ (b << 9), (mixed << 11) | (mixed >> 21)];
+        bits.bitcast::<i32x16<S>>().to_float::<f32x16<S>>() * (1.0 / (1 << 24) as f32)
+    }
 }
 
 /// A state drawn in proportion to `weights`, with no branch to mispredict.

@@ -5,7 +5,8 @@
 use super::data::Data;
 use super::history::{Histories, Speeds, Summary};
 use super::lanes::{Partial, RATES, dot, draw_state, each_quad, pick_rate, rescale, uniform};
-use super::process::{MISSING, Process, Setting, Step};
+use super::process::{MISSING, Setting, Step};
+use super::tables::Tables;
 use crate::alignment::STATES;
 use crate::random::Stream;
 use fearless_simd::{f32x16, i32x16, prelude::*};
@@ -25,8 +26,8 @@ struct Node {
 
 /// One thread's scratch space.
 #[derive(Default)]
-pub struct Mapper<P> {
-    process: P,
+pub struct Mapper {
+    tables: Tables,
     profile: Partial,
     /// The events per unit of length in each state, under each rate. A missing state has none.
     speeds: [Speeds; RATES],
@@ -42,7 +43,7 @@ pub struct Mapper<P> {
     busy_tips: Vec<u32>,
 }
 
-impl<P: Process> Mapper<P> {
+impl Mapper {
     /// Draws the histories of `sites`, which share the component that `setting` describes.
     #[simd]
     pub fn map<S: Simd>(
@@ -100,7 +101,7 @@ impl<P: Process> Mapper<P> {
                 *seen |= 1 << (code % 32);
             }
         }
-        self.process.prepare(simd, setting, &self.tip_codes);
+        self.tables.prepare(simd, setting, &self.tip_codes);
         self.profile = Partial::repeat(simd, setting.profile);
         for (speeds, rate) in self.speeds.iter_mut().zip(setting.rates) {
             speeds[..STATES].copy_from_slice(&setting.exits.map(|exit| f64::from(exit * rate)));
@@ -128,7 +129,7 @@ impl<P: Process> Mapper<P> {
                 for (index, &child) in children.iter().enumerate() {
                     let message = if child < taxa {
                         any_data |= column[child] != MISSING;
-                        self.process.tip(child, column[child])
+                        self.tables.tip(child, column[child])
                     } else {
                         any_data |= has_data[child - taxa];
                         &nodes[child - taxa].top
@@ -142,7 +143,7 @@ impl<P: Process> Mapper<P> {
                 has_data[node] = any_data;
                 nodes[node].foot.store(product);
                 if any_data && node + 1 < inner {
-                    product = self.process.cross(simd, taxa + node, &product);
+                    product = self.tables.cross(simd, taxa + node, &product);
                 }
                 nodes[node].top.store(product);
             }
@@ -161,7 +162,7 @@ impl<P: Process> Mapper<P> {
         // A local copy of the generator stays in registers.
         let rng = &mut stream.clone();
         let (taxa, inner) = (data.taxa(), data.children.len());
-        let (process, parents) = (&self.process, data.tree.parents());
+        let (tables, parents) = (&self.tables, data.tree.parents());
         let nodes = &self.nodes[slot * inner..][..inner];
         let has_data = &self.has_data[slot * inner..][..inner];
         let (states, tops) = (&mut self.states[..inner], &mut self.tops[..]);
@@ -187,10 +188,10 @@ impl<P: Process> Mapper<P> {
             tops[branch] = if has_data[node] { from } else { MISSING };
             let step = Step { branch, rate, from: usize::from(from) };
             let Node { foot, top } = &nodes[node];
-            let quiet = process.quiet(step) * foot.get(step.from, rate);
+            let quiet = tables.quiet(step) * foot.get(step.from, rate);
             if has_data[node] & (uniform(rng) * top.get(step.from, rate) > quiet) {
-                let to = process.draw_end(simd, step, foot, rng);
-                process.draw_path(simd, step, to, &mut recorder, rng);
+                let to = tables.draw_end(simd, step, foot, rng);
+                tables.draw_path(simd, step, to, &mut recorder, rng);
                 states[node] = to as u8;
             }
         }
@@ -201,15 +202,15 @@ impl<P: Process> Mapper<P> {
             let from = states[parents[branch] - taxa];
             tops[branch] = if code == MISSING { MISSING } else { from };
             let step = Step { branch, rate, from: usize::from(from) };
-            let total = process.tip(branch, code).get(step.from, rate);
-            let hidden = uniform(rng) * total > process.quiet(step);
+            let total = tables.tip(branch, code).get(step.from, rate);
+            let hidden = uniform(rng) * total > tables.quiet(step);
             self.busy_tips[busy] = branch as u32;
             busy += usize::from((code != MISSING) & ((code != from) | hidden));
         }
         for &tip in &self.busy_tips[..busy] {
             let branch = tip as usize;
             let step = Step { branch, rate, from: usize::from(tops[branch]) % STATES };
-            process.draw_path(simd, step, usize::from(column[branch]), &mut recorder, rng);
+            tables.draw_path(simd, step, usize::from(column[branch]), &mut recorder, rng);
         }
         recorder.finish(tops, &self.speeds[rate]);
         *stream = rng.clone();

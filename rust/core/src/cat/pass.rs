@@ -1,4 +1,4 @@
-//! One pass of the kernels over sites that are grouped by component.
+//! One pass of the table kernels over sites that are grouped by component.
 
 use super::component::Component;
 use super::data::Data;
@@ -6,7 +6,7 @@ use super::groups::{Groups, Run, slots_of, split};
 use super::history::{Histories, Summary};
 use super::lanes::RATES;
 use super::mapping::Mapper;
-use super::process::{Process, Setting};
+use super::process::Setting;
 use super::rate_law::category_rates;
 use crate::alignment::Matrix;
 use crate::random::Stream;
@@ -17,10 +17,10 @@ use std::sync::Mutex;
 
 /// Scratch space, which a task borrows and gives back.
 #[derive(Default)]
-pub struct Mappers<P>(Mutex<Vec<Mapper<P>>>);
+pub struct Mappers(Mutex<Vec<Mapper>>);
 
-impl<P: Process> Mappers<P> {
-    fn lend(&self, work: impl FnOnce(&mut Mapper<P>)) {
+impl Mappers {
+    fn lend(&self, work: impl FnOnce(&mut Mapper)) {
         let idle = || self.0.lock().expect("nothing panics under this lock");
         let mut mapper = idle().pop().unwrap_or_default();
         work(&mut mapper);
@@ -49,9 +49,9 @@ impl<'a> Pass<'a> {
     }
 
     /// Draws every site's history, into one `Histories` for each task and a summary for each slot.
-    pub fn map<P: Process>(
+    pub fn map(
         &self,
-        mappers: &Mappers<P>,
+        mappers: &Mappers,
         (groups, tasks): (&Groups, &[Vec<Run>]),
         (histories, summaries): (&mut [Histories], &mut [Summary]),
         stream: impl Fn(usize) -> Stream + Sync,
@@ -72,13 +72,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The log-likelihoods of one task's slots. `sites` has an entry for every slot of all tasks.
-    pub fn prune<P: Process>(
-        &self,
-        mappers: &Mappers<P>,
-        task: &[Run],
-        sites: &[u32],
-        values: &mut [f64],
-    ) {
+    pub fn prune(&self, mappers: &Mappers, task: &[Run], sites: &[u32], values: &mut [f64]) {
         let first = slots_of(task).start;
         mappers.lend(|mapper| {
             for Run { component, slots } in task {

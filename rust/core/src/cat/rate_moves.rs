@@ -84,9 +84,15 @@ impl Chain {
     /// draws the categories.
     pub(super) fn update_rates(&mut self, slots: &mut Slots, rng: &mut Stream) {
         debug_assert!(self.components_are_current());
+        let is_poisson = self.is_poisson();
         let evidence = Evidence::new(slots.chunk(), self.data.sites(), |slot| {
             let (summary, label) = (&self.summaries[slot], slots.labels[slot] as usize);
-            (summary.events as f32, inner_product(&summary.times, &self.components[label].exits))
+            let exposure = if is_poisson {
+                summary.times[0]
+            } else {
+                inner_product(&summary.times, &self.components[label].exits)
+            };
+            (summary.events as f32, exposure)
         });
         let (state, priors) = (&mut self.state, self.model.priors);
         let scale = (self.data.sites() as f64).sqrt().recip();
@@ -108,7 +114,7 @@ impl Chain {
         };
         let log_stretch = relax(0.0, scale.min(0.5), density, rng);
         self.stretch_tree(slots, log_stretch.exp());
-        if !self.is_poisson() {
+        if !is_poisson {
             let stream = |task| self.key.stream(Draw::Rates, task);
             evidence.draw_categories(stretched(log_stretch), &mut slots.categories, stream);
         }

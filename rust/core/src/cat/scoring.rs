@@ -6,14 +6,16 @@ use super::groups::{Groups, split};
 use super::history::{Histories, Summary};
 use super::pass::{Mappers, Pass};
 use super::poisson::Poisson;
-use super::process::Process;
 use super::rate_law::category_rates;
 use super::state::{check_lengths, pairs};
-use super::tables::Tables;
 use crate::alignment::{Matrix, Profile};
 use crate::error::{Result, require};
 use crate::random::stream;
+use crate::simd;
+use fearless_simd::dispatch;
 use rayon::prelude::*;
+
+const PAIRS_PER_TASK: usize = 2048;
 
 /// The parameters of a draw, with any list of profiles.
 pub struct Scorer<'a> {
@@ -33,14 +35,25 @@ impl Scorer<'_> {
                 && sites.iter().all(|&site| (site as usize) < self.data.sites()),
             "each site must be in the alignment and have one profile",
         )?;
-        let (components, groups) = self.group(profiles)?;
-        let pass = self.pass(&components);
+        let components = self.components(profiles)?;
+        let mut values = vec![0.0; sites.len()];
+        if self.is_poisson() {
+            let poisson = Poisson::new(self.data, &components, self.lengths, self.shape);
+            let tasks = (
+                sites.par_chunks(PAIRS_PER_TASK),
+                profiles.par_chunks(PAIRS_PER_TASK),
+                values.par_chunks_mut(PAIRS_PER_TASK),
+            );
+            tasks.into_par_iter().for_each(|(sites, labels, values)| {
+                dispatch!(simd::level(), simd => poisson.score(simd, sites, labels, values));
+            });
+            return Ok(values);
+        }
+        let groups = Groups::new(profiles, components.len());
         let sites: Vec<u32> = groups.sites.iter().map(|&pair| sites[pair as usize]).collect();
-        let values = if self.is_poisson() {
-            prune::<Poisson>(&pass, &groups, &sites)
-        } else {
-            prune::<Tables>(&pass, &groups, &sites)
-        };
+        let (pass, tasks, mappers) = (self.pass(&components), groups.tasks(), Mappers::default());
+        let parts = tasks.par_iter().zip(split(&mut values, &tasks));
+        parts.for_each(|(task, values)| pass.prune(&mappers, task, &sites, values));
         Ok(groups.in_site_order(values.into_iter()))
     }
 
@@ -62,12 +75,13 @@ impl Scorer<'_> {
         read: impl Fn(&Summary) -> T,
     ) -> Result<Vec<T>> {
         require(allocation.len() == self.data.sites(), "each site needs one profile")?;
-        let (components, groups) = self.group(allocation)?;
+        let components = self.components(allocation)?;
+        let groups = Groups::new(allocation, components.len());
         let tasks = groups.tasks();
         let mut histories: Vec<_> = tasks.iter().map(|_| Histories::default()).collect();
         let mut summaries = vec![Summary::default(); allocation.len()];
         // The Poisson kernel also counts events that change nothing, so it is not used here.
-        self.pass(&components).map::<Tables>(
+        self.pass(&components).map(
             &Mappers::default(),
             (&groups, &tasks),
             (&mut histories, &mut summaries),
@@ -80,7 +94,7 @@ impl Scorer<'_> {
         pairs().all(|(a, b)| self.exchangeabilities[a][b].to_bits() == 1_f64.to_bits())
     }
 
-    fn group(&self, labels: &[u32]) -> Result<(Vec<Component>, Groups)> {
+    fn components(&self, labels: &[u32]) -> Result<Vec<Component>> {
         require(
             self.lengths.len() == self.data.tree.branches()
                 && labels.iter().all(|&label| (label as usize) < self.profiles.len()),
@@ -90,19 +104,10 @@ impl Scorer<'_> {
         let component = |profile: &Profile| {
             Component::new(&profile.map(|p| p.max(1e-300).ln()), self.exchangeabilities)
         };
-        let components = self.profiles.par_iter().map(component).collect();
-        Ok((components, Groups::new(labels, self.profiles.len())))
+        Ok(self.profiles.par_iter().map(component).collect())
     }
 
     fn pass<'a>(&'a self, components: &'a [Component]) -> Pass<'a> {
         Pass::new(self.data, self.exchangeabilities, components, self.lengths, self.shape)
     }
-}
-
-fn prune<P: Process>(pass: &Pass, groups: &Groups, sites: &[u32]) -> Vec<f64> {
-    let (tasks, mappers) = (groups.tasks(), Mappers::<P>::default());
-    let mut values = vec![0.0; sites.len()];
-    let parts = tasks.par_iter().zip(split(&mut values, &tasks));
-    parts.for_each(|(task, values)| pass.prune(&mappers, task, sites, values));
-    values
 }

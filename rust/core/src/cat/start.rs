@@ -3,7 +3,7 @@
 use super::data::Data;
 use super::groups::drop_empty;
 use super::history::add;
-use super::process::{MISSING, states_in};
+use super::process::states_in;
 use super::profiles::draw_log_profile;
 use super::state::{Exchange, Model, PAIRS, State, pairs};
 use crate::alignment::{Matrix, Profile, STATES};
@@ -18,8 +18,8 @@ const BROAD: f64 = 0.7;
 const EVIDENCE: f64 = 6.0;
 
 pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
-    let residues: Vec<u32> = (0..data.sites()).map(|site| residues_at(data, site)).collect();
-    let least_changes: u32 = residues.iter().map(|seen| seen.count_ones().max(1) - 1).sum();
+    let least_changes: u32 =
+        (0..data.sites()).map(|site| data.residues(site).count_ones().max(1) - 1).sum();
     let concentration = (f64::from(least_changes).sqrt() / 3.0).max(1.0);
 
     // Sites go to the most fitting of some profiles drawn around random columns.
@@ -36,7 +36,7 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
     let nearest = |site| {
         let counts = counts_at(data, site);
         let fit = |seed: &Profile| -> f64 {
-            states_in(residues[site]).map(|b| counts[b] * seed[b]).sum()
+            states_in(data.residues(site)).map(|b| counts[b] * seed[b]).sum()
         };
         let fits = seeds.iter().map(fit).enumerate();
         fits.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(seed, _)| seed as u32)
@@ -73,10 +73,6 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
         weights,
         allocation,
     }
-}
-
-fn residues_at(data: &Data, site: usize) -> u32 {
-    data.column(site).iter().fold(0, |seen, code| seen | 1 << code) & !(1 << MISSING)
 }
 
 /// Relatives share residues by descent, so a residue's count overstates its evidence.

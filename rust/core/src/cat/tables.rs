@@ -7,7 +7,7 @@ use super::history::Recorder;
 use super::lanes::{
     Partial, QUADS, RATES, UNIT, Vectors, draw_state, each_quad, multiply, per_rate, uniform,
 };
-use super::process::{Process, Setting, Step, states_in};
+use super::process::{Setting, Step, states_in};
 use crate::alignment::STATES;
 use crate::random::Stream;
 use crate::simd::exp;
@@ -152,9 +152,10 @@ fn poisson_weight(jumps: u32, mean: f32) -> f32 {
     (f64::from(jumps) * mean.ln() - mean - ln_factorial(jumps.into())).exp() as f32
 }
 
-impl Process for Tables {
+impl Tables {
+    /// `tip_codes` has, for each tip, a bit for each code that will be asked for.
     #[inline(always)]
-    fn prepare<S: Simd>(&mut self, simd: S, setting: &Setting, tip_codes: &[u32]) {
+    pub fn prepare<S: Simd>(&mut self, simd: S, setting: &Setting, tip_codes: &[u32]) {
         let branches = setting.lengths.len();
         let bound = setting.exits.iter().fold(f32::MIN_POSITIVE, |most, &exit| most.max(exit));
         self.profile = Partial::repeat(simd, setting.profile);
@@ -177,24 +178,34 @@ impl Process for Tables {
         }
     }
 
+    /// The likelihood of `code` at a tip, for each state at the top of its branch.
     #[inline(always)]
-    fn tip(&self, tip: usize, code: u8) -> &Partial {
+    pub fn tip(&self, tip: usize, code: u8) -> &Partial {
         &self.columns[tip][usize::from(code)]
     }
 
+    /// Carries likelihoods from the foot of an inner branch to its top.
     #[inline(always)]
-    fn cross<S: Simd>(&self, simd: S, branch: usize, below: &Vectors<S>) -> Vectors<S> {
+    pub fn cross<S: Simd>(&self, simd: S, branch: usize, below: &Vectors<S>) -> Vectors<S> {
         let [columns @ .., _] = &self.columns[branch];
         multiply(simd, columns, below)
     }
 
+    /// The probability that nothing happens on the branch.
     #[inline(always)]
-    fn quiet(&self, step: Step) -> f32 {
+    pub fn quiet(&self, step: Step) -> f32 {
         self.quiet[step.branch].get(step.from, step.rate)
     }
 
+    /// The state at the foot of an inner branch, given that something happens on it.
     #[inline(always)]
-    fn draw_end<S: Simd>(&self, simd: S, step: Step, below: &Partial, rng: &mut Stream) -> usize {
+    pub fn draw_end<S: Simd>(
+        &self,
+        simd: S,
+        step: Step,
+        below: &Partial,
+        rng: &mut Stream,
+    ) -> usize {
         // By reversibility, a row of P is the profile times the column, up to a factor.
         let column = self.columns[step.branch][step.from].quads(simd, step.rate);
         let (own, quiet) = (UNIT[step.from].quads(simd, 0), self.quiet(step));
@@ -204,8 +215,9 @@ impl Process for Tables {
         draw_state(simd, weights, rng)
     }
 
+    /// Records what happens on a branch that ends in `to`, given that something does.
     #[inline(always)]
-    fn draw_path<S: Simd>(
+    pub fn draw_path<S: Simd>(
         &self,
         simd: S,
         step: Step,

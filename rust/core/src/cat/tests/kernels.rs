@@ -8,10 +8,9 @@ use crate::cat::component::Component;
 use crate::cat::history::{Histories, Summary};
 use crate::cat::mapping::Mapper;
 use crate::cat::poisson::Poisson;
-use crate::cat::process::{Process, Setting};
+use crate::cat::process::Setting;
 use crate::cat::profiles::draw_log_profile;
 use crate::cat::rate_law::{Evidence, category_rates};
-use crate::cat::tables::Tables;
 use crate::random::stream;
 use crate::simd::levels;
 use crate::tree::Tree;
@@ -90,7 +89,7 @@ impl Case {
     }
 
     /// Maps `copies` of the column.
-    fn map<P: Process>(&self, level: Level, copies: usize) -> (Histories, Vec<Summary>) {
+    fn map(&self, level: Level, copies: usize) -> (Histories, Vec<Summary>) {
         let alignment = Alignment::from_columns(self.column.len(), self.column.clone()).unwrap();
         let data = Data::new(&alignment, self.tree.clone()).unwrap();
         let component = Component::new(&self.log_profile, &self.exchangeabilities);
@@ -106,17 +105,23 @@ impl Case {
             (Histories::default(), vec![Summary::default(); copies]);
         histories.clear(lengths.len());
         let (out, sites) = ((&mut histories, &mut summaries[..]), vec![0; copies]);
-        let (mut mapper, rng) = (Mapper::<P>::default(), &mut stream(&[5]));
-        dispatch!(level, simd => mapper.map(simd, &data, &setting, &sites, out, rng));
+        let (mut mapper, rng) = (Mapper::default(), &mut stream(&[5]));
+        if self.exchangeabilities == EQUAL {
+            let components = std::slice::from_ref(&component);
+            let poisson = Poisson::new(&data, components, &self.tree.lengths, self.shape);
+            dispatch!(level, simd => poisson.map(simd, &sites, &[0], out, rng));
+        } else {
+            dispatch!(level, simd => mapper.map(simd, &data, &setting, &sites, out, rng));
+        }
         lengths.resize(data.padded_branches(), 0.0);
         dispatch!(level, simd => histories.measure_times(simd, &lengths, &mut summaries));
         (histories, summaries)
     }
 
-    fn assert_pruning_is_exact<P: Process>(&self) {
+    fn assert_pruning_is_exact(&self) {
         let exact = self.exact();
         for &(name, level) in levels() {
-            let found = self.map::<P>(level, 1).0.tally.log_likelihood;
+            let found = self.map(level, 1).0.tally.log_likelihood;
             assert!(
                 (found - exact).abs() < 1e-3 + 2e-6 * exact.abs(),
                 "{name}: {found}, not {exact}"
@@ -125,7 +130,7 @@ impl Case {
     }
 
     /// Fisher's identity: the mean score of the histories is the score of the data.
-    fn assert_histories_give_the_score<P: Process>(mut self) {
+    fn assert_histories_give_the_score(mut self) {
         let slope = |case: &mut Self, nudge: &dyn Fn(&mut Self, f64)| {
             nudge(case, 1e-2);
             let above = case.exact();
@@ -136,7 +141,7 @@ impl Case {
         };
         let copies = 40_000;
         for &(name, level) in levels() {
-            let (histories, summaries) = self.map::<P>(level, copies);
+            let (histories, summaries) = self.map(level, copies);
             for branch in 0..self.tree.branches() {
                 let events = f64::from(histories.tally.branch_events[branch]);
                 let expected = histories.tally.branch_exposures[branch] * self.tree.lengths[branch];
@@ -186,8 +191,8 @@ proptest! {
         let tree = six_tips(log_lengths.iter().map(|log| log.exp()).collect());
         let log_profile = draw_log_profile(&[base; STATES], &mut stream(&[seed]));
         let case = Case { tree, exchangeabilities: lg(), log_profile, shape, column };
-        case.assert_pruning_is_exact::<Tables>();
-        Case { exchangeabilities: EQUAL, ..case }.assert_pruning_is_exact::<Poisson>();
+        case.assert_pruning_is_exact();
+        Case { exchangeabilities: EQUAL, ..case }.assert_pruning_is_exact();
     }
 }
 
@@ -200,7 +205,8 @@ fn a_ladder_of_two_thousand_tips_does_not_underflow() {
     let column = (0..tips).map(|_| rng.random_range(0..=UNKNOWN)).collect();
     let log_profile = draw_log_profile(&[1.0; STATES], rng);
     let case = Case { tree, exchangeabilities: lg(), log_profile, shape: 0.5, column };
-    case.assert_pruning_is_exact::<Tables>();
+    case.assert_pruning_is_exact();
+    Case { exchangeabilities: EQUAL, ..case }.assert_pruning_is_exact();
 }
 
 #[test]
@@ -212,8 +218,11 @@ fn histories_have_the_right_means() {
         shape: 0.8,
         column: vec![9, 19, 9, UNKNOWN, 10, 9],
     };
-    case(lg()).assert_histories_give_the_score::<Tables>();
-    case(EQUAL).assert_histories_give_the_score::<Poisson>();
+    case(lg()).assert_histories_give_the_score();
+    case(EQUAL).assert_histories_give_the_score();
+    let mut long = case(EQUAL);
+    long.tree.lengths[2] = 40.0;
+    long.assert_histories_give_the_score();
 }
 
 #[test]

@@ -1,0 +1,192 @@
+//! Prunes sixteen sites, one in each lane.
+//!
+//! A site's states are numbered for it alone: 0 for all the residues that it lacks, then its own.
+
+use super::Poisson;
+use crate::alignment::STATES;
+use crate::cat::lanes::RATES;
+use crate::cat::per_state::ln;
+use crate::cat::process::states_in;
+use fearless_simd::{f32x4, f32x16, i32x16, prelude::*, u8x64};
+use std::f64::consts::LN_2;
+
+/// The state of a tip with no residue.
+const ABSENT: f32 = -1.0;
+
+/// A rate category for each lane.
+#[derive(Clone, Copy)]
+pub struct Categories<S: Simd>(u8x64<S>);
+
+impl<S: Simd> Categories<S> {
+    #[inline(always)]
+    pub fn new(categories: i32x16<S>) -> Self {
+        Self((categories * 0x0404_0404 + 0x0302_0100).bitcast())
+    }
+
+    /// Each lane's own of the four `values`.
+    #[inline(always)]
+    pub fn pick(self, values: &[f32; RATES]) -> f32x16<S> {
+        let values = f32x4::load_array_ref(self.0.token(), values);
+        f32x16::block_splat(values).swizzle_dyn_within_blocks(self.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Tip<S: Simd> {
+    pub state: f32x16<S>,
+    /// That state's frequency.
+    pub chance: f32x16<S>,
+}
+
+pub struct Block<'a, S: Simd> {
+    simd: S,
+    poisson: &'a Poisson<'a>,
+    /// Each lane's residues, as bits, and its component.
+    pub sites: [(u32, u32); 16],
+    /// One vector for each state.
+    pub profile: Vec<f32x16<S>>,
+    pub tips: Vec<Tip<S>>,
+    /// For each node, a bit for each lane with data below it.
+    pub informed: Vec<u16>,
+    /// For each inner node, the likelihood below it for each state, and their mean by the profile.
+    below: Vec<f32x16<S>>,
+    pub means: Vec<f32x16<S>>,
+}
+
+impl<'a, S: Simd> Block<'a, S> {
+    #[inline(always)]
+    pub fn new(simd: S, poisson: &'a Poisson<'a>) -> Self {
+        let (data, zero) = (poisson.data, f32x16::splat(simd, 0.0));
+        Self {
+            simd,
+            poisson,
+            sites: [(0, 0); 16],
+            profile: Vec::new(),
+            tips: vec![Tip { state: zero, chance: zero }; data.taxa()],
+            informed: vec![0; data.tree.root() + 1],
+            below: Vec::new(),
+            means: vec![zero; data.children.len()],
+        }
+    }
+
+    /// Takes up to sixteen sites, each with its component. Lanes left over have no data.
+    #[inline(always)]
+    pub fn load(&mut self, sites: impl Iterator<Item = (u32, u32)>) {
+        let (data, zero) = (self.poisson.data, f32x16::splat(self.simd, 0.0));
+        self.profile.clear();
+        self.profile.push(zero + 1.0);
+        self.tips.fill(Tip { state: zero + ABSENT, chance: zero });
+        let mut codes = [(ABSENT, 0.0); (STATES + 1).next_power_of_two()];
+        for (lane, (site, label)) in sites.take(16).enumerate() {
+            let (seen, component) =
+                (data.residues(site as usize), &self.poisson.components[label as usize]);
+            self.sites[lane] = (seen, label);
+            self.profile.resize(self.profile.len().max(1 + seen.count_ones() as usize), zero);
+            let mut lacking = 1.0;
+            for (state, residue) in (1..).zip(states_in(seen)) {
+                codes[residue] = (state as f32, component.floored[residue]);
+                self.profile[state][lane] = component.floored[residue];
+                lacking -= component.profile[residue];
+            }
+            self.profile[0][lane] = (lacking as f32).max(0.0);
+            for (tip, &code) in self.tips.iter_mut().zip(data.column(site as usize)) {
+                (tip.state[lane], tip.chance[lane]) = codes[usize::from(code) % codes.len()];
+            }
+        }
+        self.below.resize(self.below.len().max(self.profile.len() * self.means.len()), zero);
+        self.informed.fill(0);
+        for (node, &parent) in data.tree.parents().iter().enumerate() {
+            if let Some(tip) = self.tips.get(node) {
+                self.informed[node] = tip.state.simd_gt(0.0).to_bitmask() as u16;
+            }
+            self.informed[parent] |= self.informed[node];
+        }
+    }
+
+    #[inline(always)]
+    pub fn below(&self, node: usize) -> &[f32x16<S>] {
+        &self.below[node * self.profile.len()..][..self.profile.len()]
+    }
+
+    /// The likelihoods under each rate, up to a factor, and the logarithm of their mean.
+    #[inline(always)]
+    pub fn weigh_rates(&mut self) -> ([f32x16<S>; RATES], [f64; 16]) {
+        let zero = i32x16::splat(self.simd, 0);
+        let (mut weights, mut exponents) = ([f32x16::splat(self.simd, 0.0); RATES], [zero; RATES]);
+        for rate in 0..RATES {
+            let mut exponent = self.prune(Categories::new(zero + rate as i32));
+            let mean = self.means[self.means.len() - 1];
+            weights[rate] = mean * take_exponent(mean, &mut exponent);
+            exponents[rate] = mean.simd_gt(0.0).select(exponent, zero + i32::MIN / 2);
+        }
+        let most = exponents[0].max(exponents[1]).max(exponents[2].max(exponents[3]));
+        for (weight, exponent) in weights.iter_mut().zip(exponents) {
+            *weight *= ((exponent - most + 127).max(0) << 23).bitcast::<f32x16<S>>();
+        }
+        let mean = (weights[0] + weights[1] + weights[2] + weights[3]) * (1.0 / RATES as f32);
+        let mut logs = [0.0; 16];
+        for lane in 0..16 {
+            let log = ln(mean[lane].into()) + f64::from(most[lane]) * LN_2;
+            logs[lane] = if mean[lane] > 0.0 { log } else { f64::NEG_INFINITY };
+        }
+        (weights, logs)
+    }
+
+    /// Fills in each inner node, and returns the powers of two taken out.
+    #[inline(always)]
+    pub fn prune(&mut self, categories: Categories<S>) -> i32x16<S> {
+        let (data, states) = (self.poisson.data, self.profile.len());
+        let one = f32x16::splat(self.simd, 1.0);
+        let mut exponent = i32x16::splat(self.simd, 0);
+        for (node, children) in data.children.iter().enumerate() {
+            let (done, rest) = self.below.split_at_mut(node * states);
+            let own = &mut rest[..states];
+            for (index, &child) in children.iter().enumerate() {
+                if index > 1 {
+                    let factor = take_exponent(weighted(&self.profile, own), &mut exponent);
+                    for value in own.iter_mut() {
+                        *value *= factor;
+                    }
+                }
+                let branch = &self.poisson.branches[child];
+                let (quiet, busy) = (categories.pick(&branch.quiet), categories.pick(&branch.busy));
+                if let Some(tip) = self.tips.get(child) {
+                    let redrawn = tip.state.simd_gt(0.0).select(busy * tip.chance, one);
+                    let (kept, mut state) = (quiet + redrawn, f32x16::splat(self.simd, 0.0));
+                    for value in own.iter_mut() {
+                        let message = tip.state.simd_eq(state).select(kept, redrawn);
+                        *value = if index == 0 { message } else { *value * message };
+                        state += one;
+                    }
+                } else {
+                    let (child, mean) = (child - data.taxa(), self.means[child - data.taxa()]);
+                    let factor = take_exponent(mean, &mut exponent);
+                    let (quiet, redrawn) = (quiet * factor, busy * (mean * factor));
+                    for (value, below) in own.iter_mut().zip(&done[child * states..]) {
+                        let message = below.mul_add(quiet, redrawn);
+                        *value = if index == 0 { message } else { *value * message };
+                    }
+                }
+            }
+            self.means[node] = weighted(&self.profile, own);
+        }
+        exponent
+    }
+}
+
+#[inline(always)]
+fn weighted<S: Simd>(profile: &[f32x16<S>], values: &[f32x16<S>]) -> f32x16<S> {
+    let mut sum = f32x16::splat(profile[0].token(), 0.0);
+    for (chance, value) in profile.iter().zip(values) {
+        sum = chance.mul_add(*value, sum);
+    }
+    sum
+}
+
+/// Adds the power of two in `value` to `exponent`, and returns the factor that takes it out.
+#[inline(always)]
+fn take_exponent<S: Simd>(value: f32x16<S>, exponent: &mut i32x16<S>) -> f32x16<S> {
+    let biased = value.bitcast::<i32x16<S>>() >> 23;
+    *exponent += biased - 127;
+    ((i32x16::splat(value.token(), 254) - biased) << 23).bitcast()
+}
