@@ -107,6 +107,7 @@ def check_adequacy(
             alignment, tree, models, settings, session, runs=runs, replicates=replicates
         )
         if session.folder is not None:
+            session.remove(OUTPUTS)
             result.write(session)
             session.write("topology.nwk", format_trees([tree]))
             drawn = {"adequacy": figures.adequacy_figure(result)}

@@ -89,7 +89,7 @@ def compare_hypotheses(
     runs = [Posterior.reused(source, alignment) for source in sources]
     model, outgroup = _one_model(model, runs), as_outgroup(outgroup, alignment.names)
     genes = as_genes(partitions or alignment.genes, alignment.sites)
-    formats, threads = figures.as_formats(formats), resolve_threads(threads)
+    formats, threads = figures.as_formats(formats, alignment.taxa), resolve_threads(threads)
     check_replicates(replicates, len(hypotheses))
     _check_work(alignment, hypotheses, model, settings, runs, threads)
     with open_session(

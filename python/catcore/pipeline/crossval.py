@@ -87,6 +87,7 @@ def cross_validate(
             alignment, tree, models, settings, session, folds=folds, replicates=replicates
         )
         if session.folder is not None:
+            session.remove(OUTPUTS)
             result.write(session)
             session.write("topology.nwk", format_trees([tree]))
             drawn = {"crossval": figures.crossval_figure(result)}

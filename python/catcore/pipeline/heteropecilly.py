@@ -90,7 +90,7 @@ def heteropecilly(
     groups = as_groups(follow or (), steps.given_clades, steps.alignment)
     count = removal.DEFAULT_STEPS if removal_steps is None else removal_steps
     pmsf = as_model(removal_model or CAT).for_sampling()
-    formats = figures.as_formats(formats)
+    formats = figures.as_formats(formats, steps.alignment.taxa)
     steps.check(len(other_sets) + len(sizes))
     if groups:
         removal.check_removal(steps, count, pmsf)

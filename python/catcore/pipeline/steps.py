@@ -80,10 +80,8 @@ def run(
     guide = guide and guide.for_taxa(alignment.names).unrooted()
     topology = topology and topology.for_taxa(alignment.names).unrooted()
     outgroup = as_outgroup(outgroup, alignment.names)
-    genes, formats = (
-        as_genes(partitions or alignment.genes, alignment.sites),
-        figures.as_formats(formats),
-    )
+    genes = as_genes(partitions or alignment.genes, alignment.sites)
+    formats = figures.as_formats(formats, alignment.taxa)
     if bootstrap is None:
         bootstrap = inference.DEFAULT_REPLICATES if topology is None else 0
     threads = resolve_threads(threads)

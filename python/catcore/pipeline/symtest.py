@@ -23,7 +23,8 @@ def test_symmetry(
 
     Nothing in it is random or saved part-way, so `seed` is only recorded, and it always finishes.
     """
-    alignment, formats = as_alignment(alignment), figures.as_formats(formats)
+    alignment = as_alignment(alignment)
+    formats = figures.as_formats(formats, alignment.taxa)
     check_symmetry(alignment)
     with open_session(
         "symtest",
