@@ -26,7 +26,7 @@ def fit_seconds(taxa: int, sites: int, crossing: Crossing = "shared", rates: int
 
 
 def search_seconds(taxa: int, sites: int, crossing: Crossing = "shared", rates: int = 4) -> float:
-    moves = taxa / 4 if taxa < 40 else 1.6 * taxa**0.5 * max(1, taxa / 80) ** 0.7
+    moves = max(1.0, taxa / 4 if taxa < 100 else 2.5 * taxa**0.5 * max(1, taxa / 400))
     return float(moves * fit_seconds(taxa, sites, crossing, rates))
 
 

@@ -8,7 +8,15 @@ import pytest
 
 from catcore.data.alignment import Alignment
 from catcore.errors import InputError, Stopped
-from catcore.storage import Checkpoint, open_session, require_memory, resolve_threads, resources
+from catcore.storage import (
+    Checkpoint,
+    estimate,
+    open_session,
+    repeated,
+    require_memory,
+    resolve_threads,
+    resources,
+)
 
 ALIGNMENT = Alignment.from_sequences({"a": "ML", "b": "MK", "c": "ME"})
 STATE = Checkpoint({"x": np.arange(5.0)}, {"step": 0.1 + 0.2})
@@ -130,3 +138,17 @@ def test_limits_of_slurm_and_of_a_parent_cgroup(tmp_path, monkeypatch):
     assert resources.memory_limit() == 5_000_000
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "2")
     assert resources.memory_limit() == 2 * 2**20
+
+
+def test_an_estimate_has_as_many_jobs_side_by_side_as_fit(monkeypatch):
+    def analysis(memory):
+        with repeated(10, at_once=8):
+            require_memory(memory, "a job", seconds=2)
+        with session(None):
+            pytest.fail("it started")
+
+    monkeypatch.setattr(resources, "memory_limit", lambda: 1000)
+    assert estimate(analysis, 100).steps == (("a job", 800, 20),)
+    assert estimate(analysis, 300).steps == (("a job", 900, 20),)
+    with pytest.raises(InputError, match="a job needs"):
+        estimate(analysis, 1001)

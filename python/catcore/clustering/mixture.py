@@ -23,7 +23,6 @@ from catcore.storage import (
     Checkpoint,
     ProgressCallback,
     Session,
-    jobs_at_once,
     open_session,
     repeated,
     require_memory,
@@ -100,7 +99,7 @@ def cluster_profiles(
     if distinct < components:
         raise InputError(f"{distinct:,} distinct profiles cannot make {components:,} components")
     memory = 700 * len(values)
-    with repeated(starts, jobs_at_once(resolve_threads(threads), memory)):
+    with repeated(starts, resolve_threads(threads)):
         require_memory(memory, "the clustering", seconds=2e-8 * len(values) * (components + 200))
     with open_session(
         "mixture",

@@ -86,7 +86,8 @@ def check_symmetry(alignment: Alignment) -> None:
         raise InputError(
             f"{alignment.taxa:,} taxa are past the limit of {MAX_TAXA:,} for a test of every pair"
         )
-    require_memory(100 * alignment.taxa**2, "the test of symmetry")
+    seconds = alignment.taxa**2 * (5e-6 + 5e-10 * alignment.sites)
+    require_memory(100 * alignment.taxa**2, "the test of symmetry", seconds=seconds)
 
 
 def matched_pairs(alignment: Alignment, session: Session) -> SymmetryResult:

@@ -59,7 +59,7 @@ def check_search(
     job = "the tree search" if topology is None else "the fit of the tree"
     require_memory(needed + resampling, job, seconds=seconds * (1.5 if bootstrap else 1))
     if standard_bootstrap:
-        with repeated(standard_bootstrap):
+        with repeated(standard_bootstrap, at_once=threads):
             require_memory(needed, "the standard bootstrap", seconds=0.7 * seconds)
 
 

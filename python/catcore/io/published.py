@@ -31,8 +31,10 @@ def udm_name(text: str) -> str | None:
 
 
 def is_published_alignment(text: object) -> bool:
-    """A file or a folder of that name comes first."""
-    return isinstance(text, str) and text.lower() in _ALIGNMENTS and not os.path.lexists(text)
+    """A file or a folder of that name comes first, unless it is a run's own output folder."""
+    if not isinstance(text, str) or text.lower() not in _ALIGNMENTS:
+        return False
+    return not os.path.lexists(text) or Path(text, "run.json").exists()
 
 
 def published_file(name: str) -> Path:

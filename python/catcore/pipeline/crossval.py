@@ -127,7 +127,7 @@ def _check_fits(
                 "held-out site; name the mixture that the profiles come from, as in GTR+CAT+G4 "
                 "or LG+C60+G4"
             )
-        with repeated(replicates):
+        with repeated(replicates, at_once=threads):
             if model.mixture == "CAT":
                 settings.check(alignment, model, threads)
             else:

@@ -89,9 +89,12 @@ def run(
     supports = {"alrt": alrt, "standard_bootstrap": standard_bootstrap}
     if iterate and topology is not None:
         raise InputError("a fixed topology leaves nothing to iterate; give it as the guide instead")
+    if guide is None:
+        inference.check_search(
+            alignment, guide_model, with_profiles=False, bootstrap=0, threads=threads
+        )
     with repeated(2 if iterate else 1):
         settings.check(alignment, model, threads)
-        # Step 1 needs less memory than step 3, so this covers both.
         inference.check_search(
             alignment,
             replace(model, exchangeabilities=guide_model.exchangeabilities),

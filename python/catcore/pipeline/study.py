@@ -16,11 +16,13 @@ from catcore.storage import (
     ProgressCallback,
     Scheduler,
     open_session,
+    require_memory,
     resolve_threads,
     run_jobs,
 )
 from catcore.study import Cell, StudyResult, as_grid, declare_cell, result, run_cell, study_result
 
+_POLARS_BYTES = 100e6
 _FIGURES = figures.patterns("recovery", *(f"cca-{kind}*" for kind in TREE_TYPES))
 
 
@@ -113,6 +115,7 @@ def _declare(cells: list[Cell], design: Design, settings: SamplerSettings, threa
     """Cells cost alike if they have the same sites and method. It returns the most bytes of any."""
     kinds = [(cell.sites, cell.method.name) for cell in cells]
     examples, counts = dict(zip(kinds, cells, strict=True)), Counter(kinds)
+    require_memory(_POLARS_BYTES + 3000 * len(cells), "the tables", seconds=0.5)
     return max(
         declare_cell(cell, counts[kind], design, settings, threads)
         for kind, cell in examples.items()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from catcore.data.alphabet import STATES
 from catcore.data.tree import Tree
@@ -66,10 +66,6 @@ class Draw:
     ) -> tuple[NDArray[np.float64], NDArray[np.float64], float, NDArray[np.float64]]:
         """All that a site's likelihood depends on, as the core takes it."""
         return self.exchangeabilities, self.lengths, self.alpha, self.profiles.astype(np.float64)
-
-    def on_sites(self, sites: ArrayLike) -> "Draw":
-        """The draw for an alignment of these sites alone, counted from 0."""
-        return replace(self, allocation=self.allocation[np.asarray(sites)])
 
     def on_tree(self, old: Tree, new: Tree) -> "Draw":
         """The draw moved to another topology, with the same tips in the same order.

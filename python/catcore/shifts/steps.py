@@ -3,7 +3,7 @@
 import copy
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -126,7 +126,7 @@ class Steps:
             name: partial(jobs.find_stable, self._sampled_clade(name), tree, *options)
             for name, tree in self.trees.items()
         }
-        done = self.run("mixtures", work, "clades")
+        done = self.run("mixtures", work, "clades", memory=self._chains_memory(self._sampled_clade))
         return {name: ProfileSet(**each.arrays) for name, each in done.items()}
 
     @cached_property
@@ -256,7 +256,8 @@ class Steps:
             name: partial(jobs.affiliate, self.columns.clade(name), tree, common, sampler)
             for name, tree in self.trees.items()
         }
-        done = self.run("affiliations", work, "clades", digest(common.values))
+        memory = self._chains_memory(self.columns.clade)
+        done = self.run("affiliations", work, "clades", digest(common.values), memory)
         fits = {}
         for name, each in done.items():
             verdict = each.values["verdict"]
@@ -316,6 +317,10 @@ class Steps:
     def _sampled_whole(self) -> Alignment:
         """Of all columns: a mixture of the informative ones alone would evolve too fast."""
         return self._whole_alignment().subset(None, self._sample(np.arange(self.alignment.sites)))
+
+    def _chains_memory(self, sites_of: Callable[[str], Alignment]) -> float:
+        sampler, threads = self.settings.sampler, self.session.threads
+        return max(sampler.memory(sites_of(name), threads) for name in self.clades.names)
 
     def _size(self) -> int:
         given = self.given_profiles

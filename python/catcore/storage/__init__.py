@@ -3,7 +3,7 @@
 from catcore.storage.budget import Estimate, estimate, repeated, require_memory
 from catcore.storage.checkpoint import Checkpoint
 from catcore.storage.cluster import Scheduler
-from catcore.storage.jobs import Job, jobs_at_once, run_jobs
+from catcore.storage.jobs import Job, run_jobs
 from catcore.storage.resources import resolve_threads
 from catcore.storage.session import Progress, ProgressCallback, Session, open_session
 
@@ -16,7 +16,6 @@ __all__ = [
     "Scheduler",
     "Session",
     "estimate",
-    "jobs_at_once",
     "open_session",
     "repeated",
     "require_memory",

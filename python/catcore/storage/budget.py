@@ -56,20 +56,21 @@ def require_memory(needed: float, job: str, *, seconds: float = 0.0) -> None:
     `seconds` is its CPU time on one core; see `catcore.costs`.
     """
     count, at_once = _repeats.get()
-    needed *= at_once
     if needed > (limit := resources.memory_limit()):
-        several = f", {at_once} at a time," if at_once > 1 else ""
         raise InputError(
-            f"{job}{several} needs about {needed / 1e9:.3g} GB of memory, and "
-            f"{limit / 1e9:.3g} GB is available to this process"
+            f"{job} needs about {needed / 1e9:.3g} GB of memory, and {limit / 1e9:.3g} GB is "
+            "available to this process"
         )
     if (steps := _steps.get()) is not None:
-        steps.append(Step(job, needed, seconds * count))
+        steps.append(Step(job, needed * resources.jobs_at_once(at_once, needed), seconds * count))
 
 
 @contextmanager
 def repeated(count: float, at_once: int = 1) -> Iterator[None]:
-    """The jobs declared in this block are each done `count` times, `at_once` side by side."""
+    """The jobs declared in this block are each done `count` times.
+
+    Up to `at_once` of them run side by side, as far as the memory allows: see `run_jobs`.
+    """
     outer_count, outer_at_once = _repeats.get()
     token = _repeats.set((outer_count * count, outer_at_once * max(1, min(at_once, round(count)))))
     try:

@@ -43,7 +43,7 @@ def run_jobs(
     kept. Its job keeps its own checkpoints instead, and goes on from them the next time.
     """
     count = len(jobs) if isinstance(jobs, Sized) else count
-    at_once = 1 if session.is_job else jobs_at_once(session.threads, memory)
+    at_once = 1 if session.is_job else resources.jobs_at_once(session.threads, memory)
     batch = _Batch(session, noun, count, failures, keep)
     with ThreadPoolExecutor(at_once, "catcore-job") as local:
         try:
@@ -52,11 +52,6 @@ def run_jobs(
         finally:
             batch.abandon()
     return {key: result for key, result in batch.results.items() if result is not None}
-
-
-def jobs_at_once(threads: int, memory: float) -> int:
-    """How many jobs of so many bytes run side by side here."""
-    return max(1, min(threads, int(resources.memory_limit() / max(memory, 1))))
 
 
 class _Running(NamedTuple):

@@ -26,6 +26,11 @@ def resolve_threads(threads: int | None) -> int:
     return threads
 
 
+def jobs_at_once(threads: int, memory: float) -> int:
+    """How many jobs of so many bytes run side by side here."""
+    return max(1, min(threads, int(memory_limit() / max(memory, 1))))
+
+
 def peak_memory() -> int:
     """The most bytes that this process has held."""
     # On Linux `getrusage` would count what the parent held when it started this process.

@@ -26,7 +26,7 @@ from catcore.simulation import Simulation, quartet
 from catcore.simulation.design import Design
 from catcore.simulation.quartets import TAXA
 from catcore.simulation.simulator import declare_simulation
-from catcore.storage import Checkpoint, Session, jobs_at_once, repeated, require_memory
+from catcore.storage import Checkpoint, Session, repeated, require_memory
 from catcore.study.grid import Cell
 
 #: The sister of `long1` in each topology. The wrong one is the true tree of the other type.
@@ -70,7 +70,7 @@ def declare_cell(
     blank = Alignment(TAXA, np.zeros((len(TAXA), cell.sites), dtype=np.uint8))
     model, hypotheses = cell.method.model, _hypotheses(cell)
     memory = 3000 * cell.sites + cell.method.samples * settings.memory(blank, threads)
-    with repeated(count, jobs_at_once(threads, memory)):
+    with repeated(count, threads):
         declare_simulation(_own_design(cell, design))
         if cell.guide is not None:
             check_fits(blank, ResolvedModel(parse_model(HOMOGENEOUS)), threads, hypotheses)
