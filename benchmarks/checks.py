@@ -17,19 +17,19 @@ def compare(bench: Bench) -> None:
         run = bench.default_run(name)
         trees = {"guide": run / "guide.nwk", "accepted": bench.data / name / "catpmsf-gtr.nwk"}
         result = _staged(bench, name, catcore.compare_hypotheses, trees, sweeps=480, burnin=160)
-        print(result.guides, result.tests, *result.cca.verdicts, sep="\n")
+        print(result.guides.write_csv(), result.tests.write_csv(), *result.cca.verdicts, sep="\n")
 
 
 def adequacy(bench: Bench) -> None:
     for name in ALIGNMENTS:
-        print(_staged(bench, name, catcore.check_adequacy).checks)
+        print(_staged(bench, name, catcore.check_adequacy).checks.write_csv())
 
 
 def crossval(bench: Bench) -> None:
     """Three of the ten folds, each with one chain of a fixed length."""
     models, chain = ["LG+F+G4", "LG+CAT+G4"], {"chains": 1, "sweeps": 300, "burnin": 150}
     result = _staged(bench, "nematode", catcore.cross_validate, models, replicates=3, **chain)
-    print(result.scores, result.replicates, sep="\n")
+    print(result.scores.write_csv(), result.replicates.write_csv(), sep="\n")
 
 
 def _staged(

@@ -23,7 +23,7 @@ from catcore.simulation import evolve, quartet
 
 SITES, LONG, SHORT, SHAPE = 2000, 1.0, 0.1, 0.78
 MODEL = "Poisson+G4"
-CHAINS = {"chains": 2, "sweeps": 500, "burnin": 100, "threads": 1}
+CHAINS = {"chains": 2, "sweeps": 800, "burnin": 400, "threads": 1}
 TREES = {"apart": quartet("felsenstein", 1, 1), "together": quartet("farris", 1, 1)}
 #: The tree type, the internal branch, and whether each site's matrix is normalised.
 DESIGNS = {

@@ -70,7 +70,8 @@ def main() -> None:
         short = sampled("Poisson+G4", 250 + given.draws * given.spacing, 250, seed).draws
         chain = [short[round(at)] for at in np.linspace(0, len(short) - 1, given.draws)]
         found = site_scores(scorer, [chain], session, left_out=True)
-        print(f"  as short a chain of catcore, seed {seed}:", described(found.sites - ours))
+        print(f"  as short a chain of catcore, seed {seed}:", described(found.sites - ours), end="")
+        print(f"; its own Monte Carlo error {found.total_variance**0.5:.1f}")
 
 
 if __name__ == "__main__":

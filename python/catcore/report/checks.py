@@ -104,7 +104,7 @@ def comparison(result: Comparison, figures: Figures) -> list[Section]:
 def adequacy(result: Adequacy, figures: Figures) -> Section:
     columns, failures = result.tables["adequacy"], result.failures
     passed = [model for model, failed in failures.items() if not failed]
-    headline = f"{len(passed)} of the {len(failures)} models pass every check."
+    headline = f"Every check is passed by {len(passed)} of the {len(failures)} models."
     if len(failures) == 1:
         headline = f"The model {'passes' if passed else 'does not pass'} every check."
     rows: dict[str, Iterable[str]] = {
@@ -133,6 +133,12 @@ def adequacy(result: Adequacy, figures: Figures) -> Section:
         captioned(figures["adequacy"], "Lines span the middle 95% of the simulated values."),
         data_table(rows, text_columns=2),
     ]
+    if any("PMSF" in model for model in failures):
+        text = (
+            "A site's mean profile is broader than the profiles that it averages, so PMSF models "
+            "simulate more diversity than the mixtures that they come from."
+        )
+        body.append(paragraph(text))
     detail = _provisional(result.sentences(), result.converged)
     tone: Tone = "good" if passed and result.converged else "warning"
     return Section("Adequacy", body, Finding(tone, headline, detail))

@@ -182,7 +182,9 @@ def adequacy(result: Adequacy, replicates: int, alignment: Alignment, seed: int)
             " The CAT model (Lartillot and Philippe 2004) was sampled by Markov chains"
             f"{_converged(result.converged)}, and its replicates were posterior predictive."
         )
-    return f"{text} Replicates of models fitted by maximum likelihood were a parametric bootstrap."
+    if sum(name.count("+CAT+") for name in result.failures) < len(result.failures):
+        text += " The replicates of each maximum-likelihood fit were a parametric bootstrap."
+    return text
 
 
 def crossval(
