@@ -9,6 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import analyses
 import checks
 import growth
+import converging
 import loading
 import mixtures
 import sampler
@@ -20,6 +21,7 @@ from peers import Peers
 
 SECTIONS = {
     "sampler": sampler.compare,
+    "converging": converging.compare,
     "fits": trees.compare_fits,
     "searches": trees.compare_searches,
     "pmsf": mixtures.pmsf,
