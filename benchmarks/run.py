@@ -8,8 +8,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import analyses
 import checks
-import growth
 import converging
+import growth
 import loading
 import mixtures
 import sampler
