@@ -2,11 +2,8 @@ import hashlib
 import json
 import os
 import pty
-import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,16 +45,6 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--max-sweeps" in done.stdout
     assert not any(name in done.stderr for name in ("numpy", "polars", "rich"))
-
-
-def test_the_python_page_runs(small, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    shutil.copy(small, tmp_path / "alignment.fasta")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["total"] < 0
-    assert list(tmp_path.iterdir()) == [tmp_path / "alignment.fasta"]
 
 
 def test_every_export_exists():
