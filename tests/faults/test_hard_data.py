@@ -97,6 +97,22 @@ def test_unseen_residues_stay_in_the_model():
     assert np.isfinite(scores).all()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("row", COMMANDS)
+def test_absurd_options_are_refused_or_estimated(small, cli, tmp_path, row):
+    whole = catcore.read_alignment(small)
+    words = arguments(row, write_inputs(whole.subset(None, np.arange(60)), tmp_path))
+    with pytest.raises(SystemExit):
+        cli(words[0], "--help")
+    flags = set(re.findall(r"^  (?:-\w \S+, )?(--[\w-]+)", cli().stdout, re.MULTILINE))
+    for flag in sorted(flags - {"--out", "--scheduler"}):
+        for value in ("", "0", "-1", "nan", "9" * 30):
+            at = words.index(flag) if flag in words else len(words)
+            done = cli(*words[:at], flag, value, *words[at + 2 :], "--dry-run")
+            assert (done.returncode, done.stderr.count("\n")) in ((0, 0), (2, 1)), (flag, value)
+    assert {"--seed", "--threads"} <= flags
+
+
 def test_a_ladder_of_5000_tips_is_sampled_and_fitted(cli, tmp_path):
     codes = np.random.default_rng(1).integers(20, size=(50, 8)).repeat(100, axis=0)
     inputs = write_inputs(catcore.Alignment([f"t{tip}" for tip in range(5000)], codes), tmp_path)

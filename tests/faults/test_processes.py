@@ -71,3 +71,18 @@ def test_threads_follow_the_affinity_mask(small):
         assert catcore.estimate(catcore.infer_tree, small).threads == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_the_results_of_every_other_analysis_pickle(small):
+    chains, other = {"sweeps": 8, "seed": 1}, "((a,b),(g,c),(d,(e,f)));"
+    results = [
+        catcore.compare_hypotheses(small, [TREE, other], "Poisson+G4", replicates=100, **chains),
+        catcore.check_adequacy(small, "Poisson+CAT+G4", topology=TREE, replicates=20, **chains),
+        catcore.cross_validate(small, ["LG", "Poisson+CAT+G4"], topology=TREE, folds=2, **chains),
+        catcore.heteropecilly(small, {"x": [*"abc"], "y": [*"defg"]}, replicates=2, **chains),
+        catcore.felsenstein_study(1, sites=50, replicates=1, methods="LG", seed=1),
+        catcore.simulate(TREE, 50, seed=1),
+        catcore.cluster_profiles(catcore.Profiles(np.eye(20), "paml"), 2, seed=1),
+    ]
+    for result in results:
+        assert repr(pickle.loads(pickle.dumps(result)).summary()) == repr(result.summary())

@@ -5,10 +5,12 @@ from contextlib import suppress
 from test_alignment_files import FORMS
 
 import catcore
+from catcore.io.clades import read_clades
 from catcore.io.matrices import read_matrix
 from catcore.io.partitions import read_partitions
 from catcore.io.site_values import read_keff, read_site_log_likelihoods
 
+ALIGNMENT = catcore.Alignment.from_sequences(dict.fromkeys("abcd", "L"))
 ROW = " 0.05" * 20 + "\n"
 
 
@@ -43,6 +45,18 @@ READERS = {
     "site likelihoods": (
         read_site_log_likelihoods,
         ["2 2\nTree1 -1.5 -2\nTree2 -1 -3e0\n", "# note\nSite\tLnL\n1\t-1.5\n2\t-2\n"],
+    ),
+    "mixture": (
+        catcore.read_mixture,
+        [
+            f"20 {' '.join('ACDEFGHIKLMNPQRSTVWY')}\n2\n0.5{ROW}0.5{ROW}",
+            f"#nexus\nbegin models; frequency a ={ROW}; frequency b ={ROW};\n"
+            "frequency m = FMIX{a:1:0.4,b:1:0.6,empirical}; end;",
+        ],
+    ),
+    "clades": (
+        lambda path: read_clades(path, ALIGNMENT),
+        ['taxon;clade\na;X\n"b";X\nc;Y\nd;Y\n', "a\tX\nb\tX\nc\t\n", "((a,b)X,(c,d)Y);"],
     ),
     "keff": (read_keff, ["Site,0\n1,20\n2,2.5\n", "site;keff\n2;1,5\n1;3\n"]),
 }

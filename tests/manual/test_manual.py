@@ -19,7 +19,7 @@ from catcore.sampling import settings
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 #: Larger counts are cut to these.
-MOST = {"sites": 200, "sweeps": 12, "burnin": 4, "standard-bootstrap": 2, "bootstrap": 100}
+MOST = {"--sites": 200, "--sweeps": 12, "--burnin": 4, "--standard-bootstrap": 2, "-k": 4}
 SWEEPS = 12
 
 TREE = "(((Fly,Worm),(Caenorhabditis,Brugia)),(Human,Taxon1),(Yeast,Taxon2)Fungi);"
@@ -51,10 +51,10 @@ def python_code(page):
 
 def shrunk(line):
     words = shlex.split(line, comments=True)[1:]
-    most = MOST | {"replicates": 2 if words[0] != "adequacy" else 20}
+    most = MOST | {"--replicates": 2 if words[0] != "adequacy" else 20}
     for at, word in enumerate(words):
-        if word[2:] in most:
-            words[at + 1] = min(int(words[at + 1]), most[word[2:]])
+        if word in most:
+            words[at + 1] = str(min(int(words[at + 1]), most[word]))
     if words[0] == "study":
         words += [*["--sites", 60] * ("--sites" not in words), "--replicates", 1]
     return words

@@ -105,7 +105,9 @@ def _corrected(
 def _within(square: Vector, diagonal: Vector, slopes: Vector, low: Vector, high: Vector) -> Vector:
     """The top of the quadratic, with the parameters that would pass a limit held on it."""
     count = len(square)
-    step = np.clip(np.concatenate([np.zeros(count), slopes[count:] / diagonal]), low, high)
+    step: NDArray[np.float64] = np.clip(
+        np.concatenate([np.zeros(count), slopes[count:] / diagonal]), low, high
+    )
     joint, slopes, low, high = step[:count], slopes[:count], low[:count], high[:count]
     for _ in range(12):
         pull = slopes - (square * joint).sum(axis=1)

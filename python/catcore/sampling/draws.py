@@ -84,9 +84,8 @@ class Draw:
 
     def as_start(self, is_poisson: bool, keep_empty: bool = False) -> dict[str, Any]:
         """The state from which a new chain can start. Only fixed profiles may stay empty."""
-        kept, allocation = np.unique(self.allocation, return_inverse=True)
-        if keep_empty:
-            kept, allocation = np.arange(len(self.weights)), self.allocation
+        kept = np.arange(len(self.weights)) if keep_empty else np.unique(self.allocation)
+        allocation = np.searchsorted(kept, self.allocation)
         return {
             "sweeps": 0,
             "lengths": self.lengths,

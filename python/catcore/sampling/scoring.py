@@ -37,7 +37,7 @@ class DrawScorer:
         step = max(1, _PAIRS_AT_ONCE // self.sites)
         for first in range(0, len(values), step):
             rows, sites = np.indices(values[first : first + step].shape).reshape(2, -1)
-            values[first : first + step].flat = self.pairs(draw, sites, first + rows)
+            values[first : first + step].flat[:] = self.pairs(draw, sites, first + rows)
         return values.T
 
     def substitutions(self, draw: Draw, seed: int) -> NDArray[np.uint32]:
