@@ -21,8 +21,8 @@ from peers import Peers
 ARCHAEA = "Aeropyrum0 Archaeoglo Methanococ Pyrococcus Pyrobaculu Sulfolobus"
 #: Where the long branch is in the paper's guide tree, and where in its final tree.
 PLACES = {
-    "microsporidia": ("with Archaea", "with Fungi"),
-    "nematode": ("with Fungi", "with Arthropoda"),
+    "microsporidia": ("basal", "Fungi"),
+    "nematode": ("basal", "Ecdysozoa"),
 }
 
 

@@ -25,7 +25,8 @@ from catcore.figures.canvas import (
 MINUS = "\N{MINUS SIGN}"
 
 _TICK_SIZE = 10.0
-_COLOURS = (VERMILION, BLUE, GREEN, PURPLE, ORANGE, SKY, INK)
+#: The paper's models are nine, so a grey and a dark red follow Okabe and Ito's.
+_COLOURS = (VERMILION, BLUE, GREEN, PURPLE, ORANGE, SKY, INK, "#999999", "#882255")
 _MARKERS = (
     "m-2.8 0a2.8 2.8 0 1 0 5.6 0a2.8 2.8 0 1 0-5.6 0z",
     "m-2.5-2.5h5v5h-5z",
