@@ -137,6 +137,14 @@ def test_the_search_finds_the_best_of_all_trees(seed):
     assert constrained.log_likelihood == pytest.approx(best, abs=0.05)
 
 
+def test_the_search_finds_the_best_tree_under_a_mixture(rng):
+    alignment, _ = simulated(rng, 5, 40, 0.5)
+    model = "LG+C10+I{0.1}+G2{0.7}"
+    fits = [infer_tree(alignment, model, topology=tree) for tree in all_topologies(alignment.names)]
+    best = max(fit.log_likelihood for fit in fits)
+    assert infer_tree(alignment, model, seed=1).log_likelihood == pytest.approx(best, abs=0.05)
+
+
 def test_the_search_recovers_a_clear_tree(simd_level, rng):
     alignment, tree = simulated(rng, 20, 400, 0.05, shortest=0.05)
     result = infer_tree(alignment, "LG+G4", guide=oracle.ladder(20, 0.1), bootstrap=100, seed=1)

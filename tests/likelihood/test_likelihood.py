@@ -137,6 +137,16 @@ def test_the_root_and_the_threads_change_nothing(rng, name, with_profiles):
     np.testing.assert_allclose(rerooted, one.site_log_likelihoods(tree), rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize(("taxa", "sites"), [(60, 600), (420, 150)])
+def test_blocks_that_share_large_tables_match_sites_on_their_own(rng, taxa, sites):
+    alignment, tree = oracle.random_alignment(rng, taxa, sites), oracle.random_tree(rng, taxa)
+    alignment.codes[:, ::7] = alignment.codes[0, ::7]
+    model = parse_model("LG+I{0.2}+G4{0.7}")
+    profiles = Profiles(np.tile(model.frequencies, (sites, 1)), "paml")
+    shared, own = (Likelihood(alignment, model, each).gradient(tree) for each in (None, profiles))
+    np.testing.assert_allclose(np.hstack(shared), np.hstack(own), 1e-7, 1e-7)
+
+
 @each_kind
 def test_an_impossible_site_is_an_error(rng, name, with_profiles):
     alignment = Alignment.from_sequences({"a": "AR", "b": "AN", "c": "AR"})

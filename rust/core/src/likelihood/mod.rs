@@ -207,77 +207,58 @@ impl Likelihood {
             classes: &self.mixing.classes(shape),
             slots: program.assign_slots(),
             program,
+            groups,
             tile: 1,
             chunk: 1,
             wanted,
         };
-        let totals = dispatch!(level(), simd => self.run_on::<_, T>(simd, pass, groups))?;
+        let totals = dispatch!(level(), simd => self.run_on::<_, T>(simd, pass))?;
         program.operations.clear();
         if totals.is_finite() { Ok(totals) } else { Err(Error::NotFinite("the log-likelihood")) }
     }
 
-    fn run_on<S: Simd, T: Real>(&self, simd: S, mut pass: Pass, groups: usize) -> Result<Totals> {
-        let all = &*self.substitutions;
-        if all.is_poisson() {
-            return self.sum::<S, T, Poisson<S, T>>(
-                simd,
-                &pass,
-                &|_, run| run(all),
-                0..groups,
-                groups,
-            );
+    fn run_on<S: Simd, T: Real>(&self, simd: S, mut pass: Pass) -> Result<Totals> {
+        let (matrices, all) = (&*self.substitutions, 0..pass.groups);
+        if matrices.is_poisson() {
+            return self.sum::<S, T, Poisson<S, T>>(simd, &pass, &|_, run| run(matrices), all);
         }
-        if all.is_per_site || pass.wants_exchanges() {
-            let systems = Systems::new(all);
-            return self.sum::<S, T, SiteMatrices<S, T>>(
-                simd,
-                &pass,
-                &|_, run| run(&systems),
-                0..groups,
-                groups,
-            );
+        if matrices.is_per_site || pass.wants_exchanges() {
+            let systems = &Systems::new(matrices);
+            return self.sum::<S, T, SiteMatrices<S, T>>(simd, &pass, &|_, run| run(systems), all);
         }
-        pass.tile = Tables::<T>::tile(&pass, groups);
+        pass.tile = Tables::<T>::tile(&pass);
         if self.mixing.weights.len() == 1 {
             pass.chunk = pass.tile;
             return self.with_spare(Tables::<T>::default, |tables| {
                 tables.fill(simd, &pass, 0);
-                self.sum::<S, T, SharedTables<S, T>>(
-                    simd,
-                    &pass,
-                    &|_, run| run(tables),
-                    0..groups,
-                    groups,
-                )
+                self.sum::<S, T, SharedTables<S, T>>(simd, &pass, &|_, run| run(tables), all)
             });
         }
-        // Each chunk makes every component's tables anew: large chunks save work, small ones share it.
-        pass.chunk = (groups / 16).clamp(8, 32);
+        // Each chunk makes all the tables anew: large chunks save work, and small ones share it.
+        pass.chunk = (pass.groups / 16).clamp(8, 32);
         let turn = |component: usize, run: &mut dyn FnMut(&Tables<T>)| {
             self.with_spare(Tables::<T>::default, |tables| {
                 tables.fill(simd, &pass, component);
                 run(tables);
             });
         };
-        self.sum::<S, T, SharedTables<S, T>>(simd, &pass, &turn, 0..groups, groups)
+        self.sum::<S, T, SharedTables<S, T>>(simd, &pass, &turn, all)
     }
 
-    /// Halves some of a pass's `all` groups down to a task, so the order of the sums does not depend
-    /// on the threads.
+    /// Halves the groups down to a task, so the order of the sums does not depend on the threads.
     fn sum<S: Simd, T: Real, C: Crossing<S, T>>(
         &self,
         simd: S,
         pass: &Pass,
         turn: &Turn<C, S, T>,
         groups: Range<usize>,
-        all: usize,
     ) -> Result<Totals> {
         let chunks = groups.len().div_ceil(pass.chunk);
-        if chunks > 1 && groups.len() > all.div_ceil(TASKS) {
+        if chunks > 1 && groups.len() > pass.groups.div_ceil(TASKS) {
             let middle = groups.start + chunks / 2 * pass.chunk;
             let (first, second) = rayon::join(
-                || self.sum::<S, T, C>(simd, pass, turn, groups.start..middle, all),
-                || self.sum::<S, T, C>(simd, pass, turn, middle..groups.end, all),
+                || self.sum::<S, T, C>(simd, pass, turn, groups.start..middle),
+                || self.sum::<S, T, C>(simd, pass, turn, middle..groups.end),
             );
             return Ok(first?.merge(second?));
         }

@@ -40,7 +40,8 @@ pub struct Pass<'a> {
     pub classes: &'a [Class],
     pub program: &'a Program,
     pub slots: usize,
-    /// The blocks in a tile, and the most groups in a chunk.
+    /// The groups of patterns in the pass, the blocks in a tile, and the most groups in a chunk.
+    pub groups: usize,
     pub tile: usize,
     pub chunk: usize,
     pub wanted: Wanted,

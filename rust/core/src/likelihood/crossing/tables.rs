@@ -93,15 +93,15 @@ const fn looks_up<S: Simd, T: Real>() -> bool {
 }
 
 impl<T: Real> Tables<T> {
-    /// The blocks that should take each operation together, in a pass over so many groups. Tables
-    /// that exceed the cache come from memory once for each tile, but a wider tile has more
-    /// partials to hold, and leaves fewer tasks for the threads.
-    pub fn tile(pass: &Pass, groups: usize) -> usize {
+    /// The blocks that should take each operation together. Tables that exceed the cache come from
+    /// memory once for each tile, but a wider tile has more partials to hold, and leaves fewer
+    /// tasks for the threads.
+    pub fn tile(pass: &Pass) -> usize {
         let bytes = size_of::<Table<T>>() * pass.classes.len() * pass.program.branches.len();
         match bytes >> 20 {
             0 => 1,
-            1..12 => (groups / 16).clamp(1, 4),
-            _ => groups.div_ceil(4).min(8),
+            1..12 => (pass.groups / 16).clamp(1, 4),
+            _ => pass.groups.div_ceil(4).min(8),
         }
     }
 
