@@ -127,8 +127,10 @@ def test_a_run_folder_is_enough_and_repeats_the_runs_analysis(run_folder, cli, t
         pl.read_csv(folder / "verdicts.tsv", separator="\t")
         for folder in (tmp_path, run_folder / "cca")
     )
-    assert ours["model"].to_list() == ["Poisson+G4", "LG+F+G4", "Poisson+CAT-PMSF+G4"]
-    np.testing.assert_allclose(ours["delta"][1:], unasked["delta"], atol=0.02)
+    pmsf = [f"LG+C{size}+PMSF+G4" for size in (10, 20, 60)]
+    models = ["Poisson+G4", "LG+F+G4", "GTR+F+G4", *pmsf, "Poisson+CAT-PMSF+G4"]
+    assert ours["model"].to_list() == models
+    np.testing.assert_allclose(ours["delta"][[1, 6]], unasked["delta"], atol=0.02)
     assert not ours["converged"].any()
     assert "not converged" in (tmp_path / "cca.svg").read_text()
 
@@ -169,7 +171,7 @@ def test_other_bins_reuse_the_fits(small, run_folder, tmp_path, monkeypatch):
         ({"model": None}, "name the model"),
         ({"model": ["LG", "lg"]}, "fitted twice"),
         ({"model": ["LG", "nonsense"]}, "nonsense"),
-        ({"model": "GTR+G4"}, "only with site profiles"),
+        ({"guide": TREES[0][2:]}, "takes a guide"),
         ({"keff": np.ones(5)}, "Keff for 5 sites"),
         ({"keff": np.zeros(300)}, "from 1 to 20"),
         ({"keff": np.ones(300), "keff_definition": "entropy"}, "own definition"),
