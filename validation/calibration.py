@@ -60,6 +60,7 @@ def compared(alignment: catcore.Alignment, seed: int) -> Outcome:
         outcome[guide] = guides["tree"][(guides["guide"] == guide) & (guides["au"] < 0.05)].tolist()
     return outcome | {
         "lead": test["score"][0] - test["score"][1],
+        "gap": (test["delta_own_chains"] - test["delta_best_chains"]).sum(),
         "se": test["se"].max(),
         "se_monte_carlo": test["se_monte_carlo"].max(),
     }
@@ -110,7 +111,7 @@ def calibration(given: argparse.Namespace) -> None:
             counts = (str(sum(tree in each[test] for each in done)) for tree in TREES)
             print(f"  {test if test == 'mixture' else 'AU, guide ' + test}: {' + '.join(counts)}")
         print(f"  the winner follows the guide: {sum(each['follows_guide'] for each in done)}")
-        for name in ("lead", "se", "se_monte_carlo", "seconds"):
+        for name in ("lead", "gap", "se", "se_monte_carlo", "seconds"):
             values = np.array([each[name] for each in done])
             print(f"  {name}: mean {values.mean():.2f}, sd {values.std():.2f}")
 

@@ -7,6 +7,7 @@ of equally short chains of catcore, which differ from it by Monte Carlo error al
 import argparse
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -16,7 +17,8 @@ from numpy.typing import NDArray
 
 import catcore
 from catcore.checks.posterior import Posterior
-from catcore.checks.scores import site_scores
+from catcore.checks.scores import Scores, log_means
+from catcore.sampling import Draw
 from catcore.sampling.scoring import PRUNED, DrawScorer
 from catcore.storage import Session
 
@@ -30,6 +32,13 @@ def described(errors: NDArray[np.float64]) -> str:
     )
 
 
+def left_out(scorer: DrawScorer, chains: Sequence[Sequence[Draw]], pruned: int = PRUNED) -> Scores:
+    (reciprocal,) = log_means(
+        lambda draw: -scorer.mixture(draw, 1, left_out=True, pruned=pruned), chains, Session(1, 1)
+    )
+    return reciprocal._replace(sites=-reciprocal.sites)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the reference data")
@@ -37,7 +46,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=28, help="behind that file")
     parser.add_argument("--spacing", type=int, default=16, help="sweeps as far apart as its draws")
     given = parser.parse_args()
-    folder, session = given.data / "microsporidia", Session(threads=1, seed=1)
+    folder = given.data / "microsporidia"
     alignment = catcore.read_alignment(folder / "sample1000.phy")
 
     def sampled(model: str, sweeps: int, burnin: int, seed: int, chains: int = 1) -> Posterior:
@@ -52,11 +61,11 @@ def main() -> None:
         name = posterior.model.name
         for pruned in (PRUNED, EVERY_COMPONENT):
             started = time.process_time()
-            found = site_scores(scorer, posterior.chains(), session, left_out=True, pruned=pruned)
+            found = left_out(scorer, posterior.chains(), pruned)
             scores[name, pruned] = found.sites
             print(
-                f"{name}, {found.draws} draws, at most {pruned} components: {found.sites.sum():.2f}"
-                f" ± {found.total_variance**0.5:.2f}, {found.unstable_sites} unstable sites, "
+                f"{name}, at most {pruned} components: {found.sites.sum():.2f}"
+                f" ± {found.total_variance**0.5:.2f}, "
                 f"{time.process_time() - started:.1f} s"
             )
         print("  screened - exact:", described(scores[name, PRUNED] - found.sites))
@@ -69,7 +78,7 @@ def main() -> None:
     for seed in range(2, 12):
         short = sampled("Poisson+G4", 250 + given.draws * given.spacing, 250, seed).draws
         chain = [short[round(at)] for at in np.linspace(0, len(short) - 1, given.draws)]
-        found = site_scores(scorer, [chain], session, left_out=True)
+        found = left_out(scorer, [chain])
         print(f"  as short a chain of catcore, seed {seed}:", described(found.sites - ours), end="")
         print(f"; its own Monte Carlo error {found.total_variance**0.5:.1f}")
 

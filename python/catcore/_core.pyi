@@ -150,6 +150,7 @@ class DrawScorer:
     def mixture_log_likelihoods(
         self,
         parameters: _Parameters,
+        others: Sequence[tuple[DrawScorer, Sequence[float]]],
         sizes: NDArray[np.float64],
         allocation: NDArray[np.uint32] | None,
         pruned: int,

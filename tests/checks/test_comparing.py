@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 
 import catcore
 from catcore.checks import posterior
 from catcore.checks.change import Change
 from catcore.checks.iteration import Iteration, Round
+from catcore.sampling import DrawScorer
 
 QUICK = {"sweeps": 120, "replicates": 1000, "seed": 1}
 
@@ -65,17 +67,23 @@ def test_a_runs_chains_are_reused(finished, trees, cli, sampled_on, read_table, 
     assert "the mixture test rejects “guide”" in " ".join(done.stdout.split())
     tests = read_table(tmp_path / "tests.tsv")
     assert list(tests[0])[:5] == ["tree", "score", "delta", "se", "p"]
-    assert tests[0]["draws"] == tests[1]["draws"] and len(read_table(tmp_path / "guides.tsv")) == 4
+    assert len(read_table(tmp_path / "guides.tsv")) == 4
     assert [path.name for path in (tmp_path / "chains").iterdir()] == ["final"]
     assert "Sensitivity to the guide" in (tmp_path / "report.html").read_text()
 
 
-def test_long_chains_are_continued_to_match_short_ones(narrow, trees, sampled_on):
-    long = catcore.sample_profiles(narrow, trees["wrong"], "Poisson+G4", sweeps=100, seed=1)
-    sparse = replace(long, draws=tuple(replace(d, sweep=100 * d.sweep) for d in long.draws))
-    result = catcore.compare_hypotheses(narrow, trees, profiles=sparse, burnin=39, **QUICK)
-    assert sampled_on == [(trees[name].splits().keys(), True) for name in trees]
-    assert list(result.tests["draws"]) == [22, 22]
+def test_the_paired_difference_is_that_of_each_trees_own_scores(narrow, trees):
+    result = catcore.compare_hypotheses(narrow, trees, "Poisson+G4", **QUICK | {"sweeps": 1000})
+    own = []
+    for each in result.posteriors.values():
+        scorer = DrawScorer(narrow, each.guide, 1)
+        logs = np.concatenate([scorer.mixture(draw, 1, left_out=True) for draw in each.draws])
+        own.append(-logsumexp(-logs, b=1 / len(logs), axis=0))
+    true, wrong = result.tests.to_dicts()
+    assert true["score"] == pytest.approx(own[0].sum(), abs=10)
+    assert wrong["delta"] == pytest.approx((own[1] - own[0]).sum(), abs=wrong["se"] / 2)
+    assert wrong["delta_best_chains"] < wrong["delta"] < wrong["delta_own_chains"]
+    assert np.corrcoef(np.diff(result.mixture.site_scores, axis=0), own[1] - own[0])[0, 1] > 0.85
 
 
 def test_bad_plans_are_refused(finished, narrow, trees):

@@ -9,8 +9,7 @@ from scipy.special import logsumexp, softmax
 import catcore
 from catcore import _core
 from catcore.checks.differences import against_the_best
-from catcore.checks.mixture import _matched
-from catcore.checks.scores import Scores, site_scores
+from catcore.checks.scores import Scores, log_means
 from catcore.checks.statistics import measured
 from catcore.sampling import DrawScorer
 from catcore.storage import Session
@@ -28,7 +27,7 @@ def scorer(narrow, trees):
 
 def estimate(scorer, draw, counts, allocation, pruned, seed=1):
     own = None if allocation is None else allocation.astype(np.uint32)
-    return scorer.native.mixture_log_likelihoods(draw.parameters(), counts, own, pruned, seed)
+    return scorer.native.mixture_log_likelihoods(draw.parameters(), [], counts, own, pruned, seed)
 
 
 def test_without_screening_it_is_the_sum_over_components(scorer, draws):
@@ -71,12 +70,23 @@ def test_any_threads_and_instruction_set_agree(narrow, trees, scorer, draws):
         assert np.median(abs(scorer.mixture(draws[-1], 1, left_out=True) - expected)) < 1e-4
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_scores_are_means_or_harmonic_means(scorer, draws, sign):
-    chains = [draws[:8], draws[-8:]]
-    scores = site_scores(scorer, chains, Session(1, 7), left_out=sign < 0)
-    each = sign * np.array([scorer.mixture(d, 7, left_out=sign < 0) for c in chains for d in c])
-    np.testing.assert_allclose(scores.sites, sign * logsumexp(each, b=1 / 16, axis=0))
+def test_another_tree_is_scored_under_the_same_components(narrow, trees, scorer, draws):
+    moved = draws[-1].on_tree(trees["true"], trees["wrong"])
+    other = DrawScorer(narrow, trees["wrong"], 1)
+    others = [(scorer, draws[-1].lengths), (other, moved.lengths)]
+    own, same, _ = scorer.mixture(draws[-1], 1, left_out=True, others=others, pruned=2)
+    assert (own == same).all()
+    exact = scorer.mixture(draws[-1], 1, left_out=True, others=others, pruned=999)[2]
+    np.testing.assert_allclose(exact, other.mixture(moved, 1, left_out=True, pruned=999)[0], 1e-6)
+
+
+def test_means_over_draws_have_a_jackknife_error(scorer, draws):
+    def logs(draw):
+        return scorer.mixture(draw, 7, left_out=False)
+
+    (scores,) = log_means(logs, [draws[:8], draws[-8:]], Session(1, 7))
+    each = np.concatenate([logs(draw) for draw in draws[:8] + draws[-8:]])
+    np.testing.assert_allclose(scores.sites, logsumexp(each, b=1 / 16, axis=0))
     totals = [logsumexp(np.delete(each, [at, at + 1], 0), axis=0).sum() for at in range(0, 16, 2)]
     assert scores.total_variance == pytest.approx(7 * np.var(totals))
 
@@ -86,18 +96,9 @@ def test_a_site_without_data_scores_zero_and_keeps_the_prior_of_its_rate(trees, 
     codes[:, :100] = np.arange(7)[:, None]
     scorer = DrawScorer(catcore.Alignment(trees["true"].names, codes), trees["true"], 1)
     draw = replace(draws[-1], alpha=0.5)
-    assert np.median(abs(scorer.mixture(draw, 1, left_out=True)[100:])) < 1e-3
+    assert np.median(abs(scorer.mixture(draw, 1, left_out=True)[0, 100:])) < 1e-3
     rates = scorer.rates(draw, 1)
     assert rates[100:].mean() == pytest.approx(1, abs=0.2) and rates[:100].mean() > 2.5
-
-
-def test_each_hypothesis_is_scored_on_a_like_stretch(draws):
-    def chains(count, sweeps):
-        return [[replace(draws[0], sweep=sweep) for sweep in sweeps]] * count
-
-    long, short = _matched([chains(3, range(0, 6400, 64)), chains(2, range(400, 1700, 13))])
-    assert [len(chain) for chain in long] == [len(chain) for chain in short] == [21, 21]
-    assert [own[0][-1].sweep - own[0][0].sweep for own in (long, short)] == [1280, 1274]
 
 
 def test_the_standard_error_counts_noise_that_sites_share():

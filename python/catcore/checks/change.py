@@ -46,7 +46,7 @@ def follow_up(chains: int, sweeps: int) -> SamplerSettings:
 
     They are not run to the stopping rule: their noise enters the test's standard error.
     """
-    length = min(sweeps, max(_LEAST_SWEEPS, sweeps // 4))
+    length = min(sweeps, max(_LEAST_SWEEPS, sweeps // 8))
     return SamplerSettings(chains, length, length // 4)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from catcore.checks.differences import against_the_best
 from catcore.checks.posterior import sample_on
-from catcore.checks.scores import Scores, site_scores, spaced
+from catcore.checks.scores import Scores, log_means, spaced
 from catcore.checks.statistics import without_ambiguity
 from catcore.composition.verdict import stated_p
 from catcore.data.alignment import Alignment
@@ -170,7 +170,8 @@ def _replicate(
     posterior = sample_on(training, tree, model, settings, session)
     chains = [spaced(chain) for chain in posterior.chains()]
     stage = session.stage(session.name, posterior.digest())
-    scores = site_scores(DrawScorer(test, tree, session.threads), chains, stage, left_out=False)
+    scorer = DrawScorer(test, tree, session.threads)
+    (scores,) = log_means(partial(scorer.mixture, seed=session.seed, left_out=False), chains, stage)
     variances = [scores.total_variance, scores.site_variance]
     # A provisional job keeps its chains, so that a higher cap continues them.
     verdict = {"converged": posterior.converged, "provisional": posterior.capped}

@@ -1,6 +1,12 @@
-"""The mixture test: hypotheses compared by leave-one-out site scores, each from its own chains."""
+"""The mixture test: hypotheses compared by their leave-one-out site scores under CAT.
 
-from collections.abc import Mapping, Sequence
+On a long alignment two chains' scores differ by tens of log units by chance, since each has its
+own components. So each draw scores its own tree and the other with the same components, and the
+noise cancels in the ratio. A draw favours the tree that it was sampled on, so the difference is
+the mean of that from one tree's chains and that from the other's.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,15 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catcore.checks.differences import against_the_best
-from catcore.checks.posterior import Posterior, sample_on
-from catcore.checks.scores import SWEEPS_PER_DRAW, site_scores, spaced
+from catcore.checks.posterior import Posterior
+from catcore.checks.scores import Scores, log_means, spaced
 from catcore.composition.verdict import stated_p
 from catcore.data.alignment import Alignment
 from catcore.data.provenance import digest
 from catcore.data.tables import Table, frame, records, table
 from catcore.hypotheses.pvalues import LEVEL
 from catcore.io.writers import format_sitelh, format_table
-from catcore.sampling import Draw, SamplerSettings
+from catcore.sampling import Draw
 from catcore.sampling.scoring import DrawScorer
 from catcore.storage import Session
 
@@ -25,10 +31,7 @@ if TYPE_CHECKING:
 
 OUTPUTS = ("tests.tsv", "scores.sitelh")
 
-#: Long chains keep few draws of any short stretch. With fewer than this they are continued.
-_ENOUGH_DRAWS = 16
-
-_Chains = list[list[Draw]]
+_Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,63 +92,76 @@ def mixture_test(
     alignment: Alignment, posteriors: Mapping[str, Posterior], session: Session
 ) -> MixtureTest:
     """Hypotheses with one topology share one `Posterior`, and tie."""
-    names = {each: name for name, each in reversed([*posteriors.items()])}
     distinct = list(dict.fromkeys(posteriors.values()))
-    basis = digest([each.digest() for each in distinct])
-
-    def part(stage: str, posterior: Posterior) -> Session:
-        return session.stage(stage, basis).part(
-            str(distinct.index(posterior) + 1), names[posterior]
-        )
-
-    span = _span([each.chains() for each in distinct])
-    dense = [_dense(alignment, each, span, part("continuation", each)) for each in distinct]
-    scores = {}
-    for each, chains in zip(distinct, _matched(dense), strict=True):
-        scorer = DrawScorer(alignment, each.guide, session.threads)
-        scores[each] = site_scores(scorer, chains, part("scores", each), left_out=True)
-    rows = [scores[each] for each in posteriors.values()]
+    rows = [distinct.index(each) for each in posteriors.values()]
+    stage = session.stage("scores", digest([each.digest() for each in distinct]))
+    scorers = [DrawScorer(alignment, each.guide, session.threads) for each in distinct]
+    found = [
+        _from_chains(distinct, scorers, at, stage.part(str(at + 1), [*posteriors][rows.index(at)]))
+        for at in range(len(distinct))
+    ]
+    # What the tree of each column gains on that of each row, in the row's chains.
+    gains = np.array([[each.sites.sum() for each in own] for _, own in found])
+    best = int((gains - gains.T).max(axis=1).argmin())
+    scores = [
+        _paired(found[best][0], found[best][1][at], own[best]) for at, (_, own) in enumerate(found)
+    ]
     model = distinct[0].model.name
     columns = table(
         tree=list(posteriors),
-        **against_the_best(rows),
-        draws=[row.draws for row in rows],
-        unstable_sites=[row.unstable_sites for row in rows],
+        **against_the_best([scores[at] for at in rows]),
+        delta_own_chains=0 - gains[rows, best],
+        delta_best_chains=gains[best, rows],
+        draws=[sum(len(spaced(chain)) for chain in each.chains()) for each in posteriors.values()],
         model=model,
         converged=[each.converged for each in posteriors.values()],
     )
-    return MixtureTest(model, columns, np.array([row.sites for row in rows]))
+    return MixtureTest(model, columns, np.array([scores[at].sites for at in rows]))
 
 
-def _matched(all_chains: Sequence[_Chains]) -> list[_Chains]:
-    """For each hypothesis as many chains and draws, over as many sweeps.
+def _from_chains(
+    posteriors: Sequence[Posterior], scorers: Sequence[DrawScorer], at: int, session: Session
+) -> tuple[_Values, list[Scores]]:
+    """One tree's leave-one-out scores, and what each tree gains on them in its chains."""
+    own = posteriors[at]
+    moves = [
+        (scorer, _mover(own, each))
+        for scorer, each in zip(scorers, posteriors, strict=True)
+        if each is not own
+    ]
 
-    A harmonic mean is too high by an amount that shrinks with the effective number of draws. On a
-    long alignment that can exceed the difference between two trees, so it must be the same in each.
-    """
-    number = min(map(len, all_chains))
-    # The second cut is to the stretch that the sparsest draws really cover.
-    for _ in range(2):
-        span = _span(all_chains)
-        all_chains = [[_last(chain, span) for chain in own[:number]] for own in all_chains]
-    count = min(len(spaced(own[0])) for own in all_chains)
-    return [[spaced(chain, count) for chain in own] for own in all_chains]
+    def logs(draw: Draw) -> _Values:
+        others = [(scorer, move(draw.lengths)) for scorer, move in moves]
+        values = scorers[at].mixture(draw, session.seed, left_out=True, others=others)
+        # Weighting a draw by 1/L takes the site out of the posterior.
+        return np.concatenate([-values[:1], values[1:] - values[0]])
 
-
-def _dense(alignment: Alignment, posterior: Posterior, span: int, session: Session) -> _Chains:
-    """Chains with close draws over their last `span` sweeps, continued if they lack those."""
-    chains = posterior.chains()
-    if len(_last(chains[0], span)) >= min(span // SWEEPS_PER_DRAW, _ENOUGH_DRAWS):
-        return chains
-    settings = SamplerSettings(len(chains), sweeps=span + 1, burnin=0)
-    return sample_on(
-        alignment, posterior.guide, posterior.model, settings, session, posterior
-    ).chains()
+    reciprocal, *gains = log_means(logs, [spaced(chain) for chain in own.chains()], session)
+    gains.insert(at, Scores(np.zeros_like(reciprocal.sites)))
+    return -reciprocal.sites, gains
 
 
-def _span(all_chains: Sequence[_Chains]) -> int:
-    return min(own[0][-1].sweep - own[0][0].sweep for own in all_chains)
+def _mover(source: Posterior, target: Posterior) -> Callable[[_Values], _Values]:
+    """Takes a draw's lengths to the other tree, each as far from its mean as it was."""
+    before, after = (
+        np.mean([draw.lengths / draw.lengths.sum() for draw in each.draws], axis=0)
+        for each in (source, target)
+    )
+    old, new = source.guide.shared_branches(target.guide)
+    # The two chains' units differ, and most branches keep their length.
+    after /= np.exp(np.median(np.log(after[new] / before[old])))
+
+    def moved(lengths: _Values) -> _Values:
+        result: _Values = after * lengths.sum()
+        result[new] = lengths[old] * after[new] / before[old]
+        return result
+
+    return moved
 
 
-def _last(chain: Sequence[Draw], span: int) -> list[Draw]:
-    return [draw for draw in chain if draw.sweep >= chain[-1].sweep - span]
+def _paired(base: _Values, there: Scores, back: Scores) -> Scores:
+    return Scores(
+        base + (there.sites - back.sites) / 2,
+        (there.total_variance + back.total_variance) / 4,
+        (there.site_variance + back.site_variance) / 4,
+    )

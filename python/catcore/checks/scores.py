@@ -1,7 +1,7 @@
 """Site log-likelihoods under the CAT mixture, with each site's profile integrated out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,12 @@ from catcore import costs
 from catcore.data.alignment import Alignment
 from catcore.data.model import Model
 from catcore.sampling import Draw, SamplerSettings
-from catcore.sampling.scoring import PRUNED, DrawScorer
+from catcore.sampling.scoring import PRUNED
 from catcore.storage import Checkpoint, Session, require_memory
 
 #: Scoring a draw costs a few sweeps, and closer draws than this add little.
-SWEEPS_PER_DRAW = 8
-MAX_DRAWS_PER_CHAIN = 100
+_SWEEPS_PER_DRAW = 16
+_MAX_DRAWS_PER_CHAIN = 32
 
 #: The draws are cut into about this many stretches, for the jackknife.
 _BLOCKS = 8
@@ -26,27 +26,18 @@ _Values = NDArray[np.float64]
 
 
 class Scores(NamedTuple):
-    """Each site's log predictive probability, and how much of it is the chains' noise."""
+    """A log probability or a log ratio for each site, and how much of it is the chains' noise."""
 
     sites: _Values
     #: The Monte Carlo variance of the total, and the sum of the sites' own. NaN from one draw.
-    total_variance: float
-    site_variance: float
-    draws: int = 0
-    #: How many sites' scores rest on less than a tenth of the draws, in effect.
-    unstable_sites: int = 0
+    total_variance: float = 0.0
+    site_variance: float = 0.0
 
 
-def site_scores(
-    scorer: DrawScorer,
-    chains: Sequence[Sequence[Draw]],
-    session: Session,
-    *,
-    left_out: bool,
-    pruned: int = PRUNED,
-) -> Scores:
-    """A harmonic mean over the draws for sites that are left out, and a plain one for new sites."""
-    sign = -1 if left_out else 1
+def log_means(
+    logs: Callable[[Draw], _Values], chains: Sequence[Sequence[Draw]], session: Session
+) -> list[Scores]:
+    """The logarithm of the mean over the draws, for each row of what `logs` gives for a draw."""
     per_chain = min(max(1, _BLOCKS // len(chains)), *map(len, chains))
     work = [
         (draw, number * per_chain + at * per_chain // len(chain))
@@ -54,42 +45,51 @@ def site_scores(
         for at, draw in enumerate(chain)
     ]
     counts = np.bincount([block for _, block in work])
-    # The logarithms of each block's sum, and last that of the sum of squares.
-    sums, done = np.full((len(counts) + 1, scorer.sites), -np.inf), 0
+    # The logarithm of each block's sum.
+    sums: list[_Values] = []
+    done = 0
     if saved := session.load(_CHECKPOINT):
-        sums, done = np.array(saved.arrays["sums"]), saved.values["done"]
+        sums, done = list(saved.arrays["sums"]), saved.values["done"]
 
     def snapshot() -> Checkpoint:
-        return Checkpoint({"sums": sums}, {"done": done})
+        return Checkpoint({"sums": np.array(sums)}, {"done": done})
 
     for draw, block in work[done:]:
         session.report(f"scoring draw {done + 1} of {len(work)}", done / len(work))
-        terms = sign * scorer.mixture(draw, session.seed, left_out=left_out, pruned=pruned)
-        np.logaddexp(sums[block], terms, out=sums[block])
-        np.logaddexp(sums[-1], 2 * terms, out=sums[-1])
+        if block < len(sums):
+            sums[block] = np.logaddexp(sums[block], logs(draw))
+        else:
+            sums.append(logs(draw))
         done += 1
         if done == len(work):
             session.save(_CHECKPOINT, snapshot())
         else:
             session.tick(_CHECKPOINT, snapshot)
-    total = np.logaddexp.reduce(sums[:-1])
-    unstable = int((np.exp(2 * total - sums[-1]) < len(work) / 10).sum())
-    scores = sign * (total - math.log(len(work)))
-    return Scores(scores, *_jackknife(sums[:-1], counts), len(work), unstable)
+    return [
+        Scores(np.logaddexp.reduce(row) - math.log(len(work)), *_jackknife(row, counts))
+        for row in np.swapaxes(sums, 0, 1)
+    ]
 
 
-def spaced(chain: Sequence[Draw], most: int = MAX_DRAWS_PER_CHAIN) -> list[Draw]:
-    """The draws of a chain that are worth scoring, evenly from its last to its first."""
-    count = min(len(chain), most, (chain[-1].sweep - chain[0].sweep) // SWEEPS_PER_DRAW + 1)
+def spaced(chain: Sequence[Draw]) -> list[Draw]:
+    """The draws of a chain that are worth scoring, evenly from its first to its last."""
+    count = min(len(chain), _worth(chain[-1].sweep - chain[0].sweep))
     return [chain[round(at)] for at in np.linspace(len(chain) - 1, 0, count)[::-1]]
 
 
-def check_scoring(alignment: Alignment, model: Model, settings: SamplerSettings) -> None:
-    chains = settings.chains
-    draws = chains * min(MAX_DRAWS_PER_CHAIN, settings.limit // SWEEPS_PER_DRAW + 1)
+def check_scoring(
+    alignment: Alignment, model: Model, settings: SamplerSettings, trees: int
+) -> None:
+    """Declares the scoring of each tree's chains on every tree."""
+    passes = settings.chains * _worth(settings.limit) * trees**2
     sweep = costs.sweep_seconds(alignment.taxa, alignment.sites, model.is_poisson)
-    memory = alignment.sites * (50 * PRUNED + 24 * max(chains, _BLOCKS) + 2 * alignment.taxa)
-    require_memory(memory, "the site scores", seconds=3 * draws * sweep)
+    per_tree = 24 * max(settings.chains, _BLOCKS) + 8 * trees + alignment.taxa
+    memory = alignment.sites * (50 * PRUNED + trees * per_tree)
+    require_memory(memory, "the site scores", seconds=2.5 * passes * sweep)
+
+
+def _worth(sweeps: int) -> int:
+    return min(_MAX_DRAWS_PER_CHAIN, sweeps // _SWEEPS_PER_DRAW + 1)
 
 
 def _jackknife(sums: _Values, counts: NDArray[np.intp]) -> tuple[float, float]:

@@ -156,6 +156,12 @@ class Tree:
             if 1 < below.bit_count() < self.tips - 1
         }
 
+    def shared_branches(self, other: "Tree") -> tuple[list[int], list[int]]:
+        """The branches that both have, as numbered in each. Their tips are in one order."""
+        own, theirs, tips = self.splits(), other.splits(), list(range(self.tips))
+        shared = [split for split in theirs if split in own]
+        return tips + [own[split] for split in shared], tips + [theirs[split] for split in shared]
+
     def smaller_side(self, split: int) -> tuple[str, ...]:
         """The names on the smaller side of a split."""
         side = int(2 * split.bit_count() <= self.tips)

@@ -162,7 +162,7 @@ def _check_work(
     )
     with repeated(len(hypotheses) - reused):
         settings.check(alignment, model, threads)
+    check_scoring(alignment, model, settings, len(hypotheses))
     with repeated(len(hypotheses)):
-        check_scoring(alignment, model, settings)
         pmsf = model.with_exchangeabilities(np.ones((STATES, STATES))).for_likelihood(True)
         check_fits(alignment, ResolvedModel(pmsf), threads, hypotheses)

@@ -128,7 +128,7 @@ def write_report(result: RunResult, alignment: Alignment, plan: Plan, session: S
         parts.append(sections.constraint(cca, drawn))
         sentences.append(methods.constraint(cca))
     if result.change:
-        sentences.append(methods.change(result.change.test, follow_up(plan.chains, sampled.sweeps)))
+        sentences.append(methods.change(follow_up(plan.chains, sampled.sweeps)))
     # A warning about the chains comes before everything that rests on them.
     parts.insert(len(parts) if result.converged else 0, sections.convergence(sampled, drawn))
     parts.append(sections.profiles(drawn))

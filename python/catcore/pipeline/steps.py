@@ -108,8 +108,7 @@ def run(
     if mixture_test:
         short = follow_up(chains, sweeps or min(settings.limit, costs.USUAL_SWEEPS))
         short.check(alignment, model, threads)
-        with repeated(2):
-            check_scoring(alignment, model, short)
+        check_scoring(alignment, model, short, 2)
     with open_session(
         "run",
         inputs={"alignment": alignment, "model": model, "guide": guide, **search},

@@ -25,8 +25,8 @@ from catcore.report.sections import Figures, keff_sums
 _MIXTURE_TEST = (
     "CAT-PMSF fits each site's profile to the same data that then choose the tree. This test does "
     "not: each site is scored with its profile integrated out, under a mixture that was fitted to "
-    "the other sites, and each tree has its own chains. The standard error covers the choice of "
-    "sites and the noise of the chains."
+    "the other sites. Each tree has its own chains, and Δ is the mean of what the two sets say. "
+    "The standard error covers the choice of sites and the noise of the chains."
 )
 _NOT_CONVERGED = Finding(
     "warning", "Not converged.", "Some of the chains had not converged, so all this is provisional."
@@ -210,7 +210,8 @@ def _scores(test: MixtureTest) -> Markup:
             "SE": numbers(columns["se"], ",.1f"),
             "Monte Carlo part": numbers(columns["se_monte_carlo"], ",.1f"),
             "p": _p_values(columns["p"]),
-            "Draws": numbers(columns["draws"], ",d"),
+            "Δ in its chains": numbers(columns["delta_own_chains"], ",.1f"),
+            "Δ in the best's": numbers(columns["delta_best_chains"], ",.1f"),
         }
     )
 

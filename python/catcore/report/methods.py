@@ -1,7 +1,7 @@
 """A methods paragraph that says what was really run, and the references that it cites."""
 
 from catcore import __version__
-from catcore.checks import Adequacy, Comparison, CrossValidation, MixtureTest
+from catcore.checks import Adequacy, Comparison, CrossValidation
 from catcore.checks.iteration import Iteration
 from catcore.composition import CcaResult, SymmetryResult
 from catcore.composition.constraint import INTERVAL_REPLICATES
@@ -152,9 +152,9 @@ def iteration(result: Iteration) -> str:
     )
 
 
-def change(test: MixtureTest, settings: SamplerSettings) -> str:
+def change(settings: SamplerSettings) -> str:
     return (
-        f"The guide and the final topology were also compared {_by_scores(test)} A topology "
+        f"The guide and the final topology were also compared {_by_scores()} A topology "
         f"without chains got {settings.limit:,} sweeps from the last state of the others, of "
         f"which {settings.burnin:,} were discarded."
     )
@@ -166,7 +166,7 @@ def comparison(result: Comparison, alignment: Alignment, seed: int) -> str:
         f"topologies under {result.mixture.model} (Lartillot and Philippe 2004)"
         f"{_converged(result.converged)}. With the site profiles from each, every hypothesis was "
         "fitted under CAT-PMSF (Szánthó et al. 2023) and tested by the approximately unbiased "
-        f"test (Shimodaira 2002). The topologies were then compared {_by_scores(result.mixture)}"
+        f"test (Shimodaira 2002). The topologies were then compared {_by_scores()}"
     )
 
 
@@ -215,11 +215,11 @@ def _converged(converged: bool) -> str:
     return ", which converged" if converged else ", not all of which converged"
 
 
-def _by_scores(test: MixtureTest) -> str:
+def _by_scores() -> str:
     return (
-        "by their leave-one-out site log-likelihoods under the CAT mixture, from "
-        f"{test.columns['draws'][0]:,} draws of each topology's own chains, with a two-sided "
-        "normal test whose standard error includes the Monte Carlo error."
+        "by their leave-one-out site log-likelihoods under the CAT mixture. Each difference "
+        "was the mean of those from the two topologies' own chains, and had a two-sided normal "
+        "test whose standard error includes the Monte Carlo error."
     )
 
 

@@ -72,10 +72,7 @@ class Draw:
 
         A branch that `old` lacks takes its length in `new`, brought to the draw's unit.
         """
-        before, after = old.splits(), new.splits()
-        shared = [(tip, tip) for tip in range(old.tips)]
-        shared += [(before[split], node) for split, node in after.items() if split in before]
-        sources, targets = np.array(shared).T
+        sources, targets = old.shared_branches(new)
         given = np.nan_to_num(new.lengths)
         lengths = given * self.lengths[sources].sum() / (given[targets].sum() or 1)
         lengths = lengths.clip(min=self.lengths.mean() / 20)

@@ -1,5 +1,6 @@
 """What draws of the sampler say about sites, which need not be those that they were fitted to."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -54,7 +55,13 @@ class DrawScorer:
         return self.native.rates(draw.parameters(), _indices(draw.allocation), key)
 
     def mixture(
-        self, draw: Draw, seed: int, *, left_out: bool, pruned: int = PRUNED
+        self,
+        draw: Draw,
+        seed: int,
+        *,
+        left_out: bool,
+        others: Sequence[tuple["DrawScorer", NDArray[np.float64]]] = (),
+        pruned: int = PRUNED,
     ) -> NDArray[np.float64]:
         """Each site's log-likelihood as a newcomer to the draw's components, from `pruned` of them.
 
@@ -62,18 +69,23 @@ class DrawScorer:
         fresh profiles stand. With `left_out` the sites are the chain's own, and each is first
         taken out of its component. The likelihood's reciprocal is then unbiased, and otherwise
         the likelihood itself.
+
+        There is a row for this tree, and one for each of the `others`: a scorer of the same sites
+        on another tree, with that tree's lengths.
         """
         random = np.random.default_rng([seed, draw.chain, draw.sweep])
         fresh = int(np.clip(draw.concentration, *_FRESH_RANGE))
         profiles = np.concatenate([draw.profiles, random.dirichlet(draw.base, fresh)])
         sizes = np.bincount(draw.allocation, minlength=len(draw.profiles))
-        return self.native.mixture_log_likelihoods(
+        values = self.native.mixture_log_likelihoods(
             replace(draw, profiles=profiles).parameters(),
+            [(other.native, lengths.tolist()) for other, lengths in others],
             np.concatenate([sizes, np.full(fresh, draw.concentration / fresh)]),
             _indices(draw.allocation) if left_out else None,
             pruned,
             int(random.integers(2**63)),
         )
+        return values.reshape(-1, self.sites)
 
 
 def _indices(values: ArrayLike) -> NDArray[Any]:

@@ -86,10 +86,13 @@ impl DrawScorer {
         Ok(self.score(py, &parameters, |draw| draw.rates(allocation, &key))?.into_pyarray(py))
     }
 
+    /// Each of the `others` is the same sites on another tree, with that tree's lengths.
+    #[allow(clippy::too_many_arguments)]
     fn mixture_log_likelihoods<'py>(
         &self,
         py: Python<'py>,
         parameters: Parameters,
+        others: Vec<(Py<Self>, Vec<f64>)>,
         sizes: PyReadonlyArray1<f64>,
         allocation: Option<PyReadonlyArray1<u32>>,
         pruned: usize,
@@ -97,7 +100,12 @@ impl DrawScorer {
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let sizes = sizes.as_slice()?;
         let own = allocation.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
-        let work = |draw: &Scorer| draw.mixture_log_likelihoods(sizes, own, pruned, seed);
+        let work = |draw: &Scorer| {
+            let moved = others.iter();
+            let moved =
+                moved.map(|(on, lengths)| Scorer { data: &on.get().data, lengths, ..*draw });
+            draw.mixture_log_likelihoods(&moved.collect::<Vec<_>>(), sizes, own, pruned, seed)
+        };
         Ok(self.score(py, &parameters, work)?.into_pyarray(py))
     }
 }

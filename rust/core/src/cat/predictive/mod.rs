@@ -19,8 +19,12 @@ impl Scorer<'_> {
     /// `counts` has each profile's number of sites, or its share of κ if it is fresh from the base
     /// measure, as the last must be. With an `allocation`, each site is first taken out of its
     /// component. If that leaves it empty, its profile takes the place of the last fresh one.
+    ///
+    /// The estimates on this tree are followed by those on each of the `others`, which have the
+    /// same sites and profiles. All use one choice of components, so their ratios are unbiased too.
     pub fn mixture_log_likelihoods(
         &self,
+        others: &[Self],
         counts: &[f64],
         allocation: Option<&[u32]>,
         pruned: usize,
@@ -40,19 +44,20 @@ impl Scorer<'_> {
         let chosen = self.choose(counts, allocation, pruned, seed);
         let (pair_sites, components): (Vec<u32>, Vec<u32>) =
             chosen.iter().map(|choice| (choice.site, choice.component)).unzip();
-        let mut values = self.log_likelihoods(&pair_sites, &components)?.into_iter();
         let whole = counts.iter().sum::<f64>() - f64::from(allocation.is_some());
-        let mut own = Vec::new();
-        let estimate = |choices: &[Choice]| {
-            own.clear();
-            own.extend(values.by_ref().take(choices.len()));
-            let most = own.iter().copied().fold(f64::MIN, f64::max);
-            let terms = choices.iter().zip(&own);
-            let sum: f32 = terms.map(|(c, value)| c.factor * ((value - most) as f32).exp()).sum();
-            most + (f64::from(sum) / whole).ln()
-        };
-        let scores: Vec<f64> = chosen.chunk_by(|a, b| a.site == b.site).map(estimate).collect();
-        let is_sound = scores.len() == sites && scores.iter().all(|score| score.is_finite());
+        let mut scores = Vec::new();
+        for scorer in std::iter::once(self).chain(others) {
+            let mut values = &scorer.log_likelihoods(&pair_sites, &components)?[..];
+            scores.extend(chosen.chunk_by(|a, b| a.site == b.site).map(|choices| {
+                let own = values.split_off(..choices.len()).expect("each choice has a value");
+                let most = own.iter().copied().fold(f64::MIN, f64::max);
+                let terms = choices.iter().zip(own);
+                let sum: f32 = terms.map(|(c, log)| c.factor * ((log - most) as f32).exp()).sum();
+                most + (f64::from(sum) / whole).ln()
+            }));
+        }
+        let is_sound = scores.len() == sites * (1 + others.len())
+            && scores.iter().all(|score| score.is_finite());
         if is_sound { Ok(scores) } else { Err(Error::NotFinite("a site's score")) }
     }
 
