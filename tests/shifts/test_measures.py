@@ -173,6 +173,11 @@ def test_clades_versions_of_one_profile_become_one():
     first, close, further = (profile(D=0.6 - step, E=0.3 + step) for step in (0, 0.05, 0.25))
     assert common([first, further], [close, further]) == ["De", "dE"]
     assert common([first, further], [close, profile(W=0.9)]) == ["DE", "W"]
+    stable = [ProfileSet(np.array([first, profile(W=0.9)]), np.array([9.0, 1]))]
+    stable += [ProfileSet(close[None], np.ones(1))] * 2
+    joined = shifts.common_profiles(stable)
+    assert joined.for_clade(0) == pytest.approx(np.array([close, profile(W=0.9)]))
+    assert joined.for_clade(1)[0] == pytest.approx(0.9 * first + 0.1 * close)
 
 
 @given(st.integers(0, 999))

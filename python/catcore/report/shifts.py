@@ -269,6 +269,8 @@ def _methods(result: HeteropecillyResult, steps: Steps) -> list[str]:
             f"{sampled(len(own.observed.sites), 'such sites')}, and the stable profiles were "
             f"clustered by UPGMA into {len(own.profiles)} common profiles."
         )
+    if own.profiles.held_out:
+        profiles += " Each clade was given their averages over the other clades."
     sentences = [
         f"The alignment ({alignment.taxa:,} taxa, {alignment.sites:,} amino-acid sites) was tested "
         f"for heteropecilly (Roure and Philippe 2011) in catcore {__version__}, with random seed "

@@ -36,6 +36,7 @@ class Fitted(NamedTuple):
     """A clade's chains under the common profiles, from which those of null replicates start."""
 
     tree: Tree
+    profiles: NDArray[np.float64]
     draw: Draw
     #: Sweeps per effective sample, for the slowest statistic.
     autocorrelation: float
@@ -129,12 +130,12 @@ def simulate_null(alignment: Alignment, tree: Tree, draw: Draw, session: Session
 def affiliate(
     alignment: Alignment,
     tree: Tree,
-    profiles: ProfileSet,
+    profiles: NDArray[np.float64],
     settings: SamplerSettings,
     session: Session,
 ) -> Checkpoint:
     model = parse_model(CAT)
-    result = run_chains(alignment, tree, model, settings, session, fixed_profiles=profiles.values)
+    result = run_chains(alignment, tree, model, settings, session, fixed_profiles=profiles)
     arrays = averaged(alignment, tree, result.draws, session)
     return Checkpoint({**arrays, **pack_draws(result.draws[-1:])}, verdict(result))
 
@@ -152,7 +153,7 @@ def measure_null(
     no search for the posterior.
     """
     columns, found = Columns.of(alignment, clades), {}
-    for at, (name, (tree, draw, autocorrelation)) in enumerate(fits.items()):
+    for at, (name, (tree, fixed, draw, autocorrelation)) in enumerate(fits.items()):
         if not len(columns.with_data(name)):
             continue
         own, part = columns.clade(name), session.part(str(at), name)
@@ -165,7 +166,7 @@ def measure_null(
             SamplerSettings(chains=1, sweeps=2 * half, burnin=half),
             part,
             start=[_reallocated(draw, own, tree, part)],
-            fixed_profiles=profiles.values,
+            fixed_profiles=fixed,
         )
         found[name] = averaged(own, tree, result.draws, part)
     measures = columns.affiliations(profiles, found).measures()

@@ -54,9 +54,15 @@ class ProfileSet:
 
     values: NDArray[np.float64]
     sizes: NDArray[np.float64]
+    #: For each clade that the set was learnt from, `values` as the other clades alone give them.
+    held_out: tuple[NDArray[np.float64], ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def for_clade(self, clade: int) -> NDArray[np.float64]:
+        """Profiles that were fitted to a clade's own noise would make it seem to differ."""
+        return self.held_out[clade] if self.held_out else self.values
 
     @property
     def names(self) -> list[str]:
@@ -156,10 +162,13 @@ def common_profiles(
     groups = sorted(
         (clusters == cluster for cluster in np.unique(clusters)), key=lambda own: -sizes[own].sum()
     )
-    return ProfileSet(
-        np.array([_mean(profiles, sizes, own) for own in groups]).reshape(-1, STATES),
-        np.array([sizes[own].sum() for own in groups]),
-    )
+
+    def means(is_used: NDArray[np.bool_]) -> NDArray[np.float64]:
+        members = (own & is_used if (own & is_used).any() else own for own in groups)
+        return np.array([_mean(profiles, sizes, own) for own in members]).reshape(-1, STATES)
+
+    held_out = tuple(means(clades != clade) for clade in range(len(stable)))
+    return ProfileSet(means(clades >= 0), np.array([sizes[own].sum() for own in groups]), held_out)
 
 
 def _mean(

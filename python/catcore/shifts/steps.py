@@ -44,6 +44,9 @@ from catcore.storage.jobs import Job
 
 DEFAULT_MODEL = "WAG+G4"
 MIN_SITES = 10
+#: With fewer tested sites, each clade gets the common profiles as the other clades give them.
+#: Otherwise the fit to its own noise would add about 180 / sites to the mean of -ln PIP.
+HELD_OUT_SITES = 5000
 RESERVE_PROFILES = "C20"
 RESERVE_NOTE = (
     "The clades have fewer than two distinct stable profiles between them, so "
@@ -137,7 +140,8 @@ class Steps:
             limits = (self.settings.clusters, self.settings.stability.distance)
             common = common_profiles(list(self.stable.values()), *limits)
             if len(common) > 1:
-                return common
+                is_short = len(self.columns.sites) < HELD_OUT_SITES
+                return common if is_short else replace(common, held_out=())
             self.notes.append(RESERVE_NOTE)
             mixture = as_mixture(RESERVE_PROFILES)
         return ProfileSet(mixture.profiles, mixture.weights)
@@ -252,12 +256,13 @@ class Steps:
     @cached_property
     def _fit(self) -> _Fit:
         common, sampler = self.common, self.settings.sampler
+        fixed = {name: common.for_clade(at) for at, name in enumerate(self.clades.names)}
         work = {
-            name: partial(jobs.affiliate, self.columns.clade(name), tree, common, sampler)
+            name: partial(jobs.affiliate, self.columns.clade(name), tree, fixed[name], sampler)
             for name, tree in self.trees.items()
         }
         memory = self._chains_memory(self.columns.clade)
-        done = self.run("affiliations", work, "clades", digest(common.values), memory)
+        done = self.run("affiliations", work, "clades", digest(*fixed.values()), memory)
         fits = {}
         for name, each in done.items():
             verdict = each.values["verdict"]
@@ -265,7 +270,8 @@ class Steps:
             time = sampler.chains * kept / verdict["min_ess"]
             # Chains that were cut short give no estimate, and the null's are then as long.
             time = min(time if math.isfinite(time) else kept, kept / jobs.NULL_TIMES)
-            fits[name] = jobs.Fitted(self.trees[name], unpack_draws(each.arrays)[0], time)
+            draw = unpack_draws(each.arrays)[0]
+            fits[name] = jobs.Fitted(self.trees[name], fixed[name], draw, time)
         arrays = {name: each.arrays for name, each in done.items()}
         return _Fit(self.columns.affiliations(common, arrays), fits)
 
