@@ -14,6 +14,7 @@ import loading
 import mixtures
 import sampler
 import scaling
+import shifts
 import simulator
 import trees
 from bench import Bench
@@ -37,6 +38,7 @@ SECTIONS = {
     "compare": checks.compare,
     "adequacy": checks.adequacy,
     "crossval": checks.crossval,
+    "heteropecilly": shifts.heteropecilly,
     "simulate": simulator.simulations,
     "mixture": simulator.mixtures,
 }

@@ -255,10 +255,12 @@ def _convergence(result: HeteropecillyResult) -> Section:
 def _methods(result: HeteropecillyResult, steps: Steps) -> list[str]:
     own, settings, alignment = result.comparison, steps.settings, result.alignment
 
-    def sampled(sites: int, kind: str) -> str:
-        is_cut = 0 < settings.sample < sites
-        return f"at most {settings.sample:,} {kind} drawn at random" if is_cut else f"all {kind}"
+    def sampled(sites: int, taxa: int, kind: str) -> str:
+        most = settings.sampled_sites(taxa) or sites
+        return f"at most {most:,} {kind} drawn at random" if most < sites else f"all {kind}"
 
+    smallest = min(map(len, result.clades.taxa.values()))
+    used = sampled(len(own.observed.sites), smallest, "such sites")
     trees = "cut from a supplied tree"
     if steps.given_tree is None:
         trees = f"inferred by maximum likelihood under {steps.model.name}"
@@ -266,7 +268,7 @@ def _methods(result: HeteropecillyResult, steps: Steps) -> list[str]:
     if result.stable and RESERVE_NOTE not in result.notes:
         profiles = (
             "The CAT model (Lartillot and Philippe 2004) was run on each clade, on "
-            f"{sampled(len(own.observed.sites), 'such sites')}, and the stable profiles were "
+            f"{used}, and the stable profiles were "
             f"clustered by UPGMA into {len(own.profiles)} common profiles."
         )
     if own.profiles.held_out:
@@ -281,7 +283,7 @@ def _methods(result: HeteropecillyResult, steps: Steps) -> list[str]:
         "clade, with Poisson exchangeabilities and four gamma rates, and was called stable above "
         f"{own.threshold:g}. The null was {len(own.nulls)} alignments simulated from posterior "
         f"draws of {steps.null_model.name} on all taxa, fitted to "
-        f"{sampled(alignment.sites, 'columns')}. Each site's PIP was compared with that of null "
+        f"{sampled(alignment.sites, result.whole_tree.tips, 'columns')}. Each site's PIP was compared with that of null "
         "sites of like rate and coverage, with Benjamini-Hochberg control of the false-discovery "
         "rate.",
     ]

@@ -35,6 +35,10 @@ class Settings:
         if not 0.5 <= self.threshold < 1:
             raise InputError(f"the threshold must be from 0.5 to below 1, not {self.threshold}")
 
+    def sampled_sites(self, taxa: int) -> int | None:
+        """Past 40 taxa the sample shrinks, down to an eighth, so that a sweep costs no more."""
+        return max(self.sample // 8, min(self.sample, 40 * self.sample // taxa)) or None
+
     def identity(self) -> dict[str, Any]:
         """The settings that a run folder is bound to."""
         stability = {f"stable_{name}": value for name, value in asdict(self.stability).items()}

@@ -306,13 +306,14 @@ class Steps:
                     f"clade has too, and the protocol needs at least {MIN_SITES}"
                 )
 
-    def _sample(self, sites: NDArray[np.intp]) -> NDArray[np.intp]:
+    def _sample(self, sites: NDArray[np.intp], taxa: int) -> NDArray[np.intp]:
         """Every step ranks the columns alike, so that clades share as many as they can."""
         ranks = self.random("sample").permutation(self.alignment.sites)[sites]
-        return np.sort(sites[np.argsort(ranks)[: self.settings.sample or None]])
+        return np.sort(sites[np.argsort(ranks)[: self.settings.sampled_sites(taxa)]])
 
     def _sampled_clade(self, name: str) -> Alignment:
-        return self.columns.clade(name, self._sample(self.columns.with_data(name)))
+        sites = self._sample(self.columns.with_data(name), len(self.clades.taxa[name]))
+        return self.columns.clade(name, sites)
 
     def _whole_alignment(self) -> Alignment:
         if self.given_tree is None:
@@ -322,7 +323,8 @@ class Steps:
 
     def _sampled_whole(self) -> Alignment:
         """Of all columns: a mixture of the informative ones alone would evolve too fast."""
-        return self._whole_alignment().subset(None, self._sample(np.arange(self.alignment.sites)))
+        whole = self._whole_alignment()
+        return whole.subset(None, self._sample(np.arange(whole.sites), whole.taxa))
 
     def _chains_memory(self, sites_of: Callable[[str], Alignment]) -> float:
         sampler, threads = self.settings.sampler, self.session.threads
