@@ -53,7 +53,7 @@ def test_every_form_gives_the_same_clades(tmp_path, text):
         ("typo\tOne\n" + rows("{}\t{}\n", PAIRS[1:]), "'typo'.*Only in the alignment: 'a'"),
         (rows("{}\t{}\n") + "typo\tThree\n", "'typo'"),
         (rows("{}\t{}\n") + "a\tThree\n", "'a' is in two clades"),
-        (rows("{}\t{}\n") + "g\tone\n", "differ only in case"),
+        (rows("{}\t{}\n") + "g\tone.\n", "spelt two ways"),
         (rows("{}\t{}\n") + "\tOne\n", "line 7 names no taxon"),
         (rows("{}\t{}\tmore\n"), "line 1 has 3 cells"),
         ("a\nb c\n", "a taxon and its clade"),

@@ -220,6 +220,7 @@ def test_two_clades_one_of_them_broken_and_no_stable_profile(files, tmp_path):
         (["--follow", "B,D", "--removal-steps", 10], "1 to 9"),
         (["--follow", "B,D", "--removal-model", "LG"], "+G4"),
         (["--check-taxa", 2], "taxa in each clade"),
+        (["--check-taxa", 4, "--check-taxa", 4], "'4' has several"),
         (["--threshold", 0.3], "threshold"),
         (["--stable-share", 1], "stable profile"),
         (["--replicates", 0], "null replicates"),

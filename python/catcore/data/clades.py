@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from catcore.data.alignment import Alignment
 from catcore.data.names import find_names, listed
@@ -22,7 +23,7 @@ class Clades:
         cls, pairs: Iterable[tuple[str, str]], alignment: Alignment, source: Source | None = None
     ) -> "Clades":
         """Takes pairs of a taxon and its clade. An empty name stands for no clade."""
-        pairs = [(taxon, " ".join(clade.split())) for taxon, clade in pairs]
+        pairs = [(taxon, normalize("NFC", " ".join(clade.split()))) for taxon, clade in pairs]
         rows = taxon_rows([taxon for taxon, _ in pairs], alignment)
         if unknown := [taxon for (taxon, _), row in zip(pairs, rows, strict=True) if row is None]:
             found = set(rows)
@@ -40,8 +41,9 @@ class Clades:
             members.setdefault(homes[row], []).append(alignment.names[row])
         spellings: dict[str, str] = {}
         for name in members:
-            if (other := spellings.setdefault(name.casefold(), name)) != name:
-                raise InputError(f"the clades {other!r} and {name!r} differ only in case")
+            plain = normalize("NFKC", name).casefold().replace("_", " ").rstrip(".")
+            if (other := spellings.setdefault(plain, name)) != name:
+                raise InputError(f"the clades {other!r} and {name!r} look like one, spelt two ways")
         return cls({name: tuple(taxa) for name, taxa in members.items()}, source)
 
     @classmethod

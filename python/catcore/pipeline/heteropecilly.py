@@ -1,10 +1,12 @@
 """`heteropecilly`: checks the whole plan, runs the protocol, and writes its report."""
 
+import logging
 from collections.abc import Sequence
 
 from catcore import figures, shifts
 from catcore.arguments import AlignmentLike, MixtureLike, ModelLike, TreeLike, as_model
 from catcore.data.alignment import MAX_TAXA, MIN_TAXA
+from catcore.data.names import listed, repeated
 from catcore.errors import InputError
 from catcore.figures import shifts as shift_figures
 from catcore.io.text import FilePath
@@ -87,6 +89,8 @@ def heteropecilly(
     other_sets, sizes = list(map(as_common_profiles, as_list(check_profiles))), as_list(check_taxa)
     for size in sizes:
         require_count(size, MIN_TAXA, MAX_TAXA, "taxa in each clade of a check")
+    if twice := repeated([*(each.name for each in other_sets), *map(str, sizes)]):
+        raise InputError(f"each check needs its own name, but {listed(twice)} has several")
     groups = as_groups(follow or (), steps.given_clades, steps.alignment)
     count = removal.DEFAULT_STEPS if removal_steps is None else removal_steps
     pmsf = as_model(removal_model or CAT).for_sampling()
@@ -126,6 +130,9 @@ def heteropecilly(
         scheduler=scheduler,
     ) as session:
         steps.session = session
+        # They are in the results too, but a mistake in the clades is best seen before the work.
+        for note in steps.notes:
+            logging.getLogger("catcore").warning("%s", note)
         comparison = steps.comparison
         variants = [*map(steps.with_profiles, other_sets), *map(steps.with_taxa, sizes)]
         result = HeteropecillyResult(

@@ -283,9 +283,9 @@ def _methods(result: HeteropecillyResult, steps: Steps) -> list[str]:
         "clade, with Poisson exchangeabilities and four gamma rates, and was called stable above "
         f"{own.threshold:g}. The null was {len(own.nulls)} alignments simulated from posterior "
         f"draws of {steps.null_model.name} on all taxa, fitted to "
-        f"{sampled(alignment.sites, result.whole_tree.tips, 'columns')}. Each site's PIP was compared with that of null "
-        "sites of like rate and coverage, with Benjamini-Hochberg control of the false-discovery "
-        "rate.",
+        f"{sampled(alignment.sites, result.whole_tree.tips, 'columns')}. Each site's PIP was "
+        "compared with that of null sites of like rate and coverage, with Benjamini-Hochberg "
+        "control of the false-discovery rate.",
     ]
     if result.removal:
         sentences.append(
