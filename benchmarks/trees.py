@@ -73,7 +73,7 @@ def print_comparison(label: str, peer: PeerResult, job: Job) -> None:
         f"{over}{peer.cpu_seconds:.0f}",
         f"{job.usage.cpu_seconds:.2f}",
         f"{over}{peer.cpu_seconds / job.usage.cpu_seconds:.0f}x",
-        f"{gain} ({job.summary['log_likelihood']:,.2f})",
+        f"{gain or ''} ({job.summary['log_likelihood']:,.2f})",
         f"{peer.peak_megabytes:.0f}",
         f"{job.usage.peak_megabytes:.0f}",
     )
