@@ -113,14 +113,12 @@ def test_absurd_options_are_refused_or_estimated(small, cli, tmp_path, row):
     assert {"--seed", "--threads"} <= flags
 
 
-def test_a_ladder_of_5000_tips_is_sampled_and_fitted(cli, tmp_path):
+def test_a_ladder_of_5000_tips_goes_through_a_run(cli, tmp_path):
     codes = np.random.default_rng(1).integers(20, size=(50, 8)).repeat(100, axis=0)
     inputs = write_inputs(catcore.Alignment([f"t{tip}" for tip in range(5000)], codes), tmp_path)
-    chains, out = tmp_path / "chains", tmp_path / "out"
-    flags = ["--guide", inputs["tree"], "-m", "Poisson+G4", "--sweeps", 4, "--seed", 3]
-    check(cli("profiles", inputs["alignment"], *flags, "-o", chains), chains, False)
-    flags = ["--profiles", chains, "--topology", inputs["tree"], "--outgroup", "t2500", "--seed", 3]
-    check(cli("tree", inputs["alignment"], *flags, "-o", out), out, False)
+    out, trees = tmp_path / "out", ["--guide", inputs["tree"], "--topology", inputs["tree"]]
+    flags = ["-m", "Poisson+G4", "--sweeps", 4, "--outgroup", "t2500", "--seed", 3]
+    check(cli("run", inputs["alignment"], *trees, *flags, "-o", out), out, False)
     assert catcore.read_tree(out / "tree.nwk").tips == 5000
 
 
