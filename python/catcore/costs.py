@@ -12,6 +12,7 @@ Crossing = Literal["shared", "profiles", "poisson"]
 #: The length of a chain that runs until it converges cannot be known. This one is usual.
 USUAL_SWEEPS = 6000
 
+_FIT_PASSES = 17
 _PASS_NANOSECONDS = {"shared": 70.0, "profiles": 200.0, "poisson": 40.0}
 
 
@@ -22,12 +23,12 @@ def pass_seconds(taxa: int, sites: int, crossing: Crossing = "shared", rates: in
 
 def fit_seconds(taxa: int, sites: int, crossing: Crossing = "shared", rates: int = 4) -> float:
     """Branch lengths and rates on a fixed topology."""
-    return 17 * pass_seconds(taxa, sites, crossing, rates)
+    return _FIT_PASSES * max(1, taxa / 100) * pass_seconds(taxa, sites, crossing, rates)
 
 
 def search_seconds(taxa: int, sites: int, crossing: Crossing = "shared", rates: int = 4) -> float:
     moves = max(1.0, taxa / 4 if taxa < 100 else 2.5 * taxa**0.5 * max(1, taxa / 400))
-    return float(moves * fit_seconds(taxa, sites, crossing, rates))
+    return float(moves * _FIT_PASSES * pass_seconds(taxa, sites, crossing, rates))
 
 
 def sweep_seconds(taxa: int, sites: int, is_poisson: bool = False) -> float:

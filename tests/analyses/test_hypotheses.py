@@ -110,7 +110,7 @@ def test_partition_dialects_give_the_same_genes(saved, text):
         ("#NEXUS\nbegin sets;\ncharset a=1;\ncharset b = 0-3;", "line 4"),
         ("LG, a = 1-5\nLG, a = 6-9", "two genes named"),
         ("LG, a = 1-x", "not a range"),
-        ("LG, a =", "needs a list"),
+        ("LG, a =", "has no sites"),
         ("1-9", "is not like"),
         ("#NEXUS\nbegin data; end;", "no gene"),
     ],

@@ -117,7 +117,7 @@ def test_a_ladder_of_5000_tips_goes_through_a_run(cli, tmp_path):
     codes = np.random.default_rng(1).integers(20, size=(50, 8)).repeat(100, axis=0)
     inputs = write_inputs(catcore.Alignment([f"t{tip}" for tip in range(5000)], codes), tmp_path)
     out, trees = tmp_path / "out", ["--guide", inputs["tree"], "--topology", inputs["tree"]]
-    flags = ["-m", "Poisson+G4", "--sweeps", 4, "--outgroup", "t2500", "--seed", 3]
+    flags = ["-m", "Poisson+G4{1}", "--sweeps", 4, "--outgroup", "t2500", "--seed", 3]
     check(cli("run", inputs["alignment"], *trees, *flags, "-o", out), out, False)
     assert catcore.read_tree(out / "tree.nwk").tips == 5000
 

@@ -52,7 +52,8 @@ def check_search(
         if not with_profiles:
             check_guide_profiles(alignment, model, threads)
         model, with_profiles = model.after_mixture(), True
-    needed = search_memory(alignment, model, with_profiles, threads)
+    memory = search_memory if topology is None or alrt else memory_needed
+    needed = memory(alignment, model, with_profiles, threads)
     resampling = alignment.taxa * 150 * bootstrap + 2000 * alrt
     resampling += alignment.sites * 400 * (bootstrap + alrt > 0)
     seconds = _seconds(alignment, model, with_profiles, topology is None)
