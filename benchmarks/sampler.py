@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import catcore
 from catcore import _core
-from catcore.data.model import parse_model
+from catcore.io.models import parse_model
 from catcore.sampling import read_draws
 from catcore.sampling.diagnostics import effective_size
 from catcore.sampling.sampler import native_chains

@@ -7,9 +7,9 @@ import numpy as np
 
 from catcore import _core
 from catcore.data.alignment import Alignment
-from catcore.data.model import parse_model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
+from catcore.io.models import parse_model
 from catcore.io.writers import format_fasta, format_sitefreq, format_trees
 from catcore.simulation import evolve
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from catcore.data.alignment import Alignment as Alignment
     from catcore.data.mixture import Mixture as Mixture
     from catcore.data.model import Model as Model
-    from catcore.data.model import parse_model as parse_model
     from catcore.data.profiles import Profiles as Profiles
     from catcore.data.profiles import keff as keff
     from catcore.data.tree import Tree as Tree
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from catcore.inference import pmsf_profiles as pmsf_profiles
     from catcore.io.alignments import read_alignment as read_alignment
     from catcore.io.mixtures import read_mixture as read_mixture
+    from catcore.io.models import parse_model as parse_model
     from catcore.io.newick import parse_tree as parse_tree
     from catcore.io.newick import read_tree as read_tree
     from catcore.io.newick import read_trees as read_trees
@@ -65,7 +65,7 @@ _EXPORTS = {
     "composition": ["CcaResult", "SymmetryResult"],
     "data.alignment": ["Alignment"],
     "data.mixture": ["Mixture"],
-    "data.model": ["Model", "parse_model"],
+    "data.model": ["Model"],
     "data.profiles": ["Profiles", "keff"],
     "data.tree": ["Tree"],
     "errors": ["InputError", "NumericalError", "Stopped"],
@@ -73,6 +73,7 @@ _EXPORTS = {
     "inference": ["GuideProfiles", "TreeResult", "infer_tree", "pmsf_profiles"],
     "io.alignments": ["read_alignment"],
     "io.mixtures": ["read_mixture"],
+    "io.models": ["parse_model"],
     "io.newick": ["parse_tree", "read_tree", "read_trees"],
     "io.profiles": ["read_profiles"],
     "io.published": ["published_file"],

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from catcore.data.alignment import Alignment
 from catcore.data.mixture import Mixture
-from catcore.data.model import HOMOGENEOUS, Model, parse_model
+from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.names import find_names, listed
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
@@ -21,9 +21,10 @@ from catcore.io.alignments import read_alignment
 from catcore.io.foreign import ForeignTree, alignment_from, is_foreign_tree, tree_from
 from catcore.io.matrices import read_matrix
 from catcore.io.mixtures import find_mixture
+from catcore.io.models import parse_model
 from catcore.io.newick import parse_tree, read_tree
 from catcore.io.profiles import read_profiles
-from catcore.io.text import FilePath, expanded, reading
+from catcore.io.text import FilePath, exists, expanded, reading
 from catcore.storage.folder import RECORD, SUMMARY
 
 
@@ -92,7 +93,7 @@ def is_run_folder(given: object) -> TypeGuard[FilePath]:
     """Tells the folder of a run, finished or not, from a file or a folder of genes."""
     if not isinstance(given, str | os.PathLike):
         return False
-    return any(os.path.isfile(expanded(given) / name) for name in (RECORD, SUMMARY))  # noqa: PTH113
+    return any(exists(expanded(given) / name) for name in (RECORD, SUMMARY))
 
 
 def as_model(model: ModelLike) -> Model:

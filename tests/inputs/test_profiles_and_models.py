@@ -7,11 +7,11 @@ import pytest
 from catcore.arguments import resolve_model
 from catcore.data.alignment import Alignment
 from catcore.data.alphabet import ALPHABETICAL_ORDER, PAML_ORDER
-from catcore.data.model import MATRICES, parse_model
 from catcore.data.profiles import Profiles, keff
 from catcore.errors import InputError
 from catcore.io.alignments import read_alignment
 from catcore.io.matrices import read_matrix
+from catcore.io.models import MATRICES, parse_model
 from catcore.io.profiles import read_profiles
 from catcore.io.writers import format_paml, format_sitefreq, format_sitelh, format_table
 

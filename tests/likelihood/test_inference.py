@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from catcore import _core
 from catcore.data.alignment import Alignment
-from catcore.data.model import parse_model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.inference import infer_tree
+from catcore.io.models import parse_model
 from catcore.io.newick import parse_tree, read_tree
 from catcore.likelihood import Likelihood
 from catcore.likelihood.engine import native_likelihood

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catcore.data.alignment import Alignment
-from catcore.data.model import parse_model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.errors import InputError, NumericalError
+from catcore.io.models import parse_model
 from catcore.likelihood import Likelihood, site_log_likelihoods
 
 #: A model of each kind of crossing, and whether it takes site profiles.

@@ -8,8 +8,8 @@ import pytest
 
 from catcore import pmsf_profiles, read_alignment, read_profiles, read_tree
 from catcore.data.alignment import Alignment
-from catcore.data.model import parse_model
 from catcore.inference import infer_tree
+from catcore.io.models import parse_model
 from catcore.io.writers import format_fasta, format_paml, format_sitefreq
 
 MICROSPORIDIA = "microsporidia/alignment.phy"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from catcore.cli.drawing import printable
+from catcore.cli.drawing import printable, say, show_report
 
 if TYPE_CHECKING:
     from catcore.checks import Adequacy, Comparison, CrossValidation
@@ -43,10 +42,6 @@ def show_crossval(result: CrossValidation, out: str) -> None:
     _close(result.converged, result.capped, out)
 
 
-def say(*sentences: str) -> None:
-    print("", textwrap.fill(printable(" ".join(sentences)), 100), sep="\n")
-
-
 def _formatted(columns: Mapping[str, Iterable[Any]], **formats: str) -> None:
     shown = [(name, [format(cell, own) for cell in columns[name]]) for name, own in formats.items()]
     _table(shown, text_columns=list(formats.values()).count(""))
@@ -64,6 +59,4 @@ def _table(columns: list[tuple[str, list[str]]], text_columns: int = 1) -> None:
 def _close(converged: bool, capped: bool, out: str) -> None:
     if not converged:
         print("\nNOT CONVERGED: this rests on chains that had not converged.")
-    if capped:
-        print("Run the same command with a higher --max-sweeps to continue the chains.")
-    print(f"\nThe results are in {printable(out)}; open its report.html in a browser.")
+    show_report(capped, out)

@@ -1,6 +1,7 @@
-"""A tree drawn in text."""
+"""Text for a terminal: trees, names, paragraphs and closing lines."""
 
 import math
+import textwrap
 
 from catcore.data.tree import Tree
 
@@ -36,3 +37,13 @@ def draw_tree(tree: Tree) -> str:
 def printable(name: str) -> str:
     """Escapes what a terminal would obey."""
     return name if name.isprintable() else repr(name)
+
+
+def say(*sentences: str) -> None:
+    print("", textwrap.fill(printable(" ".join(sentences)), 100), sep="\n")
+
+
+def show_report(capped: bool, out: str) -> None:
+    if capped:
+        print("Run the same command with a higher --max-sweeps to continue the chains.")
+    print(f"\nThe results are in {printable(out)}; open its report.html in a browser.")

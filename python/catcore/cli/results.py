@@ -6,8 +6,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from catcore.arguments import OutgroupLike, as_outgroup
-from catcore.cli.checks import say
-from catcore.cli.drawing import draw_tree, printable
+from catcore.cli.drawing import draw_tree, printable, say, show_report
 
 if TYPE_CHECKING:
     from catcore.composition import CcaResult, SymmetryResult
@@ -48,7 +47,7 @@ def show_run(result: RunResult, out: str) -> None:
     elif result.cca:
         say("AU and the bootstrap overrate a change of tree; `catcore compare` can test it.")
     _verdict(result.sampling)
-    print(f"The results are in {printable(out)}; open its report.html in a browser.")
+    show_report(False, out)
 
 
 def show_cca(result: CcaResult, out: str) -> None:
@@ -85,7 +84,7 @@ def show_symmetry(result: SymmetryResult, out: str) -> None:
     print("\nPairs that fail at 5%:")
     for column, count in result.rejected.items():
         print(f"  {CORRECTIONS[column]:20}{count:10,}")
-    print("", textwrap.fill(" ".join(result.sentences()), 100), sep="\n")
+    say(*result.sentences())
     _folder(out)
 
 

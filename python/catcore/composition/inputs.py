@@ -19,7 +19,7 @@ from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES
 from catcore.data.genes import Genes
 from catcore.data.model import HOMOGENEOUS, Model
-from catcore.data.names import listed, repeated
+from catcore.data.names import duplicates, listed
 from catcore.data.profiles import Profiles, keff
 from catcore.data.provenance import located
 from catcore.errors import InputError
@@ -53,7 +53,7 @@ def resolve_models(
             resolved.append(resolve_model(alignment, model, _source_of(model, sources, runs)))
         else:
             resolved.append(resolve_model(alignment, model, None))
-    if twice := repeated(each.model.name for each in resolved):
+    if twice := duplicates(each.model.name for each in resolved):
         raise InputError(f"{listed(twice)} would be fitted twice")
     return resolved, runs
 

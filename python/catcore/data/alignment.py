@@ -16,7 +16,7 @@ from catcore.data.alphabet import (
     floor_and_normalise,
 )
 from catcore.data.genes import Genes
-from catcore.data.names import find_names, listed, repeated
+from catcore.data.names import duplicates, find_names, listed
 from catcore.data.provenance import Source, digest
 from catcore.errors import InputError
 
@@ -46,7 +46,7 @@ class Alignment:
         check_size(*codes.shape)
         if codes.min() < 0 or codes.max() > UNKNOWN:
             raise InputError(f"residue codes must be from 0 to {UNKNOWN}")
-        if twice := repeated(self.names):
+        if twice := duplicates(self.names):
             raise InputError(f"repeated taxon names: {listed(twice)}")
         if not all(isinstance(name, str) and name for name in self.names):
             raise InputError("each taxon needs a name, as text")

@@ -13,7 +13,7 @@ def listed(names: Iterable[str], limit: int = 8) -> str:
     return ", ".join(quoted[:limit]) + more or "none"
 
 
-def repeated(names: Iterable[str]) -> list[str]:
+def duplicates(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 

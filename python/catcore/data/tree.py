@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from catcore.data.names import find_names, listed, repeated
+from catcore.data.names import duplicates, find_names, listed
 from catcore.data.provenance import Source, digest, located
 from catcore.errors import InputError
 
@@ -46,7 +46,7 @@ class Tree:
         if not inner or set(parents.tolist()) != inner or (parents <= np.arange(root)).any():
             raise InputError("a tree lists its tips first, and each node before its parent")
         if len(set(self.names)) < self.tips:
-            raise InputError(f"repeated taxon names: {listed(repeated(self.names))}")
+            raise InputError(f"repeated taxon names: {listed(duplicates(self.names))}")
         if (self.lengths < 0).any() or np.isinf(self.lengths).any():
             raise InputError("branch lengths must be finite and not negative")
 

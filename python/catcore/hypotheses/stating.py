@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from catcore.arguments import AlignmentLike, as_alignment
 from catcore.data.alignment import Alignment
 from catcore.data.hypothesis import Hypothesis
-from catcore.data.names import find_names, listed, repeated
+from catcore.data.names import duplicates, find_names, listed
 from catcore.data.provenance import Source, located
 from catcore.data.tree import Tree
 from catcore.errors import InputError
@@ -21,7 +21,7 @@ from catcore.io import nexus
 from catcore.io.foreign import ForeignTree, is_foreign_tree, tree_from
 from catcore.io.newick import parse_trees
 from catcore.io.site_values import SiteRows, read_site_log_likelihoods
-from catcore.io.text import FilePath, excerpt, expanded, reading, stem
+from catcore.io.text import FilePath, excerpt, exists, reading, stem
 
 HypothesisLike = Tree | ForeignTree | FilePath | Sequence[str]
 HypothesesLike = Mapping[str, HypothesisLike] | Sequence[HypothesisLike] | FilePath
@@ -87,7 +87,7 @@ def _items(given: Any, is_whole: Callable[[str], bool]) -> list[_Item]:
     items = []
     for value in [given] if is_one else given:
         name = ""
-        if isinstance(value, str) and "=" in value and not _is_file(value) and not is_whole(value):
+        if isinstance(value, str) and "=" in value and not exists(value) and not is_whole(value):
             name, _, value = value.partition("=")
         items.append(_Item(name.strip(), value))
     return items
@@ -95,7 +95,7 @@ def _items(given: Any, is_whole: Callable[[str], bool]) -> list[_Item]:
 
 def _names(items: Sequence[_Item], labels: Sequence[Sequence[str]]) -> list[str]:
     """A name for each label: the user's, or else the file's, numbered if the file has several."""
-    paths = [Path(item.value) if _is_file(item.value) else None for item in items]
+    paths = [Path(item.value) if exists(item.value) else None for item in items]
     stems = [stem(path) if path else "" for path in paths]
     names: list[str] = []
     chosen: list[str] = []
@@ -114,9 +114,9 @@ def _names(items: Sequence[_Item], labels: Sequence[Sequence[str]]) -> list[str]
             names += [f"{base}-{index}" for index in range(1, len(own) + 1)]
     if len(names) < 2:
         raise InputError(f"a comparison needs at least two hypotheses, and there is {len(names)}")
-    if twice := repeated(chosen):
+    if twice := duplicates(chosen):
         raise InputError(f"each hypothesis needs its own name, but {listed(twice)} has several")
-    while twice := repeated(names):
+    while twice := duplicates(names):
         names = [f"{name}-{at}" if name in twice else name for at, name in enumerate(names, 1)]
     return names
 
@@ -126,7 +126,7 @@ def _claims(value: Any, known: Sequence[str]) -> Sequence[Tree | _Clade]:
         return [value]
     if is_foreign_tree(value):
         return [tree_from(value)]
-    if isinstance(value, str) and not _is_file(value):
+    if isinstance(value, str) and not exists(value):
         if _is_newick(value):
             return parse_trees(value)
         if "," in value or None not in find_names([value], known):
@@ -173,8 +173,3 @@ def _site_rows(value: Any) -> SiteRows:
 
 def _is_newick(text: str) -> bool:
     return text.lstrip().startswith(("(", "["))
-
-
-def _is_file(value: object) -> bool:
-    # Unlike pathlib's, this takes any text without raising.
-    return isinstance(value, str | os.PathLike) and os.path.exists(expanded(value))  # noqa: PTH110

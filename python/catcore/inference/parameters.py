@@ -12,10 +12,11 @@ import numpy as np
 from catcore import _core
 from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES, UNKNOWN
-from catcore.data.model import SHAPE_RANGE, Model, parse_model
+from catcore.data.model import SHAPE_RANGE, Model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.inference.newton import Limits, Score, Vector, climb
+from catcore.io.models import parse_model
 from catcore.likelihood.engine import mixing_of, native_likelihood, with_frequencies_of
 from catcore.storage import Checkpoint, Session
 

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from catcore import _core
 from catcore.data.alignment import Alignment
-from catcore.data.model import HOMOGENEOUS, Model, parse_model
+from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.profiles import Profiles
 from catcore.data.provenance import digest
 from catcore.data.tree import Tree
 from catcore.inference.checks import constraint_rows
 from catcore.inference.parameters import first_guess, fit_parameters, simplified
 from catcore.inference.result import GuideProfiles, TreeResult
+from catcore.io.models import parse_model
 from catcore.likelihood.engine import native_likelihood, with_frequencies_of
 from catcore.storage import Checkpoint, Session
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from catcore.data.alignment import Alignment, require_protein
-from catcore.data.names import listed, repeated
+from catcore.data.names import duplicates, listed
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 
@@ -29,7 +29,7 @@ ForeignTree = _BiopythonTree | _DendropyTree
 def alignment_from(given: Any) -> Alignment:
     """Takes named sequences in any container. The rows of a bare array are named 1, 2, 3…"""
     pairs = list(_named_sequences(given))
-    if twice := repeated(name for name, _ in pairs):
+    if twice := duplicates(name for name, _ in pairs):
         raise InputError(f"repeated taxon names: {listed(twice)}")
     alignment = Alignment.from_sequences({name: _letters(row) for name, row in pairs})
     require_protein(alignment.codes)

@@ -1,6 +1,5 @@
 """Profile mixtures: IQ-TREE's NEXUS models, PhyloBayes's -catfix files, and those with names."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +14,7 @@ from catcore.data.names import listed
 from catcore.errors import InputError
 from catcore.io import nexus
 from catcore.io.published import published_file, udm_name
-from catcore.io.text import FilePath, excerpt, expanded, line_at, numbered_lines, reading
+from catcore.io.text import FilePath, excerpt, exists, line_at, numbered_lines, reading
 
 BUILT_IN = ("C10", "C20", "C30", "C40", "C50", "C60")
 #: Clustered from the site profiles of two real alignments; see docs/mixtures.md.
@@ -33,8 +32,7 @@ def find_mixture(text: str) -> Mixture | None:
             read_mixture(_FOLDER / f"{text.upper()}.txt"), name=text.upper(), source=None
         )
     for path, name in [(text, None), text.rpartition(":")[::2]]:
-        # pathlib would raise on a name that is too long for a file.
-        if path and os.path.exists(expanded(path)):  # noqa: PTH110
+        if exists(path):
             return read_mixture(path, name)
     if udm := udm_name(text):
         return replace(read_mixture(published_file(udm)), name=udm)

@@ -25,6 +25,13 @@ def expanded(path: FilePath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def exists(path: object) -> bool:
+    """Unlike pathlib's, this takes anything without raising, and "" is not the current folder."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        return False
+    return os.path.exists(expanded(path))  # noqa: PTH110
+
+
 def stem(path: FilePath) -> str:
     """`gene` for `folder/gene.fasta.gz`."""
     return Path(Path(path).name.removesuffix(".gz")).stem

@@ -9,7 +9,7 @@ from catcore import figures
 from catcore.arguments import ModelLike, as_model, resolve_model
 from catcore.data.alignment import Alignment
 from catcore.data.model import HOMOGENEOUS, Model
-from catcore.data.names import listed, repeated
+from catcore.data.names import duplicates, listed
 from catcore.data.provenance import Input
 from catcore.data.tree import Tree
 from catcore.errors import InputError
@@ -34,7 +34,7 @@ def as_models(given: Sequence[ModelLike]) -> list[Model]:
             models.append(model.for_likelihood(False))
     if not models:
         raise InputError("name the models, as in -m LG+F+G4 LG+C20+G4 GTR+CAT+G4")
-    if twice := repeated(model.name for model in models):
+    if twice := duplicates(model.name for model in models):
         raise InputError(f"{listed(twice)} would be fitted twice")
     return models
 

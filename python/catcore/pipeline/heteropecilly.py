@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from catcore import figures, shifts
 from catcore.arguments import AlignmentLike, MixtureLike, ModelLike, TreeLike, as_model
 from catcore.data.alignment import MAX_TAXA, MIN_TAXA
-from catcore.data.names import listed, repeated
+from catcore.data.names import duplicates, listed
 from catcore.errors import InputError
 from catcore.figures import shifts as shift_figures
 from catcore.io.text import FilePath
@@ -89,7 +89,7 @@ def heteropecilly(
     other_sets, sizes = list(map(as_common_profiles, as_list(check_profiles))), as_list(check_taxa)
     for size in sizes:
         require_count(size, MIN_TAXA, MAX_TAXA, "taxa in each clade of a check")
-    if twice := repeated([*(each.name for each in other_sets), *map(str, sizes)]):
+    if twice := duplicates([*(each.name for each in other_sets), *map(str, sizes)]):
         raise InputError(f"each check needs its own name, but {listed(twice)} has several")
     groups = as_groups(follow or (), steps.given_clades, steps.alignment)
     count = removal.DEFAULT_STEPS if removal_steps is None else removal_steps

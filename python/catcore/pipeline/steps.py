@@ -17,9 +17,10 @@ from catcore.arguments import (
 from catcore.checks.change import follow_up
 from catcore.checks.scores import check_scoring
 from catcore.composition.inputs import GenesLike, as_genes
-from catcore.data.model import HOMOGENEOUS, parse_model
+from catcore.data.model import HOMOGENEOUS
 from catcore.data.provenance import digest
 from catcore.errors import InputError
+from catcore.io.models import parse_model
 from catcore.io.text import FilePath
 from catcore.io.writers import format_trees
 from catcore.pipeline import diagnosis

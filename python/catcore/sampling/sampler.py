@@ -21,10 +21,11 @@ from catcore.arguments import (
     as_tree,
 )
 from catcore.data.alignment import Alignment
-from catcore.data.model import Model, parse_model
+from catcore.data.model import Model
 from catcore.data.profiles import Profiles
 from catcore.data.tree import Tree
 from catcore.errors import InputError
+from catcore.io.models import parse_model
 from catcore.io.text import FilePath
 from catcore.sampling.convergence import MIN_ESS, Verdict, judge, next_check
 from catcore.sampling.draws import Draw

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES, UNKNOWN
 from catcore.data.clades import Clades
-from catcore.data.model import Model, parse_model
+from catcore.data.model import Model
 from catcore.data.tree import Tree
 from catcore.inference import search_tree
+from catcore.io.models import parse_model
 from catcore.sampling import Draw, ProfilesResult, SamplerSettings, run_chains
 from catcore.sampling.draws import pack_draws
 from catcore.sampling.scoring import DrawScorer

@@ -7,11 +7,11 @@ import numpy as np
 
 from catcore.data.alignment import MIN_TAXA, Alignment
 from catcore.data.alphabet import STATES
-from catcore.data.model import parse_model
 from catcore.data.provenance import digest
 from catcore.data.tables import Table, table
 from catcore.data.tree import Tree
 from catcore.inference import DEFAULT_REPLICATES
+from catcore.io.models import parse_model
 from catcore.shifts import jobs
 from catcore.shifts.steps import MIN_SITES, Steps
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from catcore.arguments import ModelLike, as_model
 from catcore.data.alignment import Alignment
-from catcore.data.model import HOMOGENEOUS, Model, parse_model
+from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.provenance import digest
 from catcore.data.tables import Table, stacked, table
 from catcore.data.tree import Tree
 from catcore.inference import DEFAULT_REPLICATES, TreeResult, check_search, search_tree
+from catcore.io.models import parse_model
 from catcore.sampling import SamplerSettings, run_chains
 from catcore.shifts import jobs
 from catcore.shifts.inputs import GroupsLike, as_groups

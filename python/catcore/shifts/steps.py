@@ -26,11 +26,11 @@ from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES
 from catcore.data.clades import Clades
 from catcore.data.mixture import Mixture
-from catcore.data.model import parse_model
 from catcore.data.provenance import digest, located
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.inference import check_search
+from catcore.io.models import parse_model
 from catcore.sampling import Draw
 from catcore.sampling.draws import unpack_draws
 from catcore.shifts import jobs
@@ -130,7 +130,10 @@ class Steps:
             for name, tree in self.trees.items()
         }
         done = self.run("mixtures", work, "clades", memory=self._chains_memory(self._sampled_clade))
-        return {name: ProfileSet(**each.arrays) for name, each in done.items()}
+        return {
+            name: ProfileSet(each.arrays["values"], each.arrays["sizes"])
+            for name, each in done.items()
+        }
 
     @cached_property
     def common(self) -> ProfileSet:

@@ -28,7 +28,7 @@ from catcore.errors import InputError
 from catcore.io.mixtures import OWN_MIXTURE, find_mixture, is_mixture
 from catcore.io.profile_stream import ProfileStream, head_of
 from catcore.io.site_values import SiteRows, read_rates
-from catcore.io.text import FilePath, expanded
+from catcore.io.text import FilePath, exists, expanded
 from catcore.simulation.design import Design, ProfileSource, Shifts
 from catcore.simulation.evolution import Process
 
@@ -95,7 +95,7 @@ def _source(given: SourceLike) -> ProfileSource:
         return as_profiles(given)
     if isinstance(given, str | os.PathLike):
         path = expanded(given)
-        if not os.path.exists(path):  # noqa: PTH110
+        if not exists(path):
             if found := find_mixture(os.fspath(given)):
                 return found
             raise InputError(

@@ -10,7 +10,7 @@ from catcore.arguments import ResolvedModel
 from catcore.composition import Binning, analyse_constraint
 from catcore.data.alignment import Alignment
 from catcore.data.hypothesis import Hypothesis
-from catcore.data.model import HOMOGENEOUS, parse_model
+from catcore.data.model import HOMOGENEOUS
 from catcore.data.tree import Tree
 from catcore.hypotheses import (
     DEFAULT_REPLICATES,
@@ -21,6 +21,7 @@ from catcore.hypotheses import (
     topology_tests,
 )
 from catcore.hypotheses.pvalues import MIN_REPLICATES, are_tied
+from catcore.io.models import parse_model
 from catcore.sampling import SamplerSettings, run_chains
 from catcore.simulation import Simulation, quartet
 from catcore.simulation.design import Design

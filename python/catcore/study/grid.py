@@ -11,10 +11,11 @@ import numpy as np
 
 from catcore.arguments import ModelLike, as_model
 from catcore.data.alignment import check_size
-from catcore.data.model import HOMOGENEOUS, Model, parse_model
-from catcore.data.names import repeated
+from catcore.data.model import HOMOGENEOUS, Model
+from catcore.data.names import duplicates
 from catcore.data.provenance import digest
 from catcore.errors import InputError
+from catcore.io.models import parse_model
 from catcore.simulation.inputs import MAX_LENGTH
 from catcore.simulation.quartets import TREE_TYPES
 
@@ -142,7 +143,7 @@ def _methods(given: ModelLike | Iterable[ModelLike], truth: Model) -> list[Metho
     }
     if not methods:
         raise InputError("a study needs at least one method")
-    if twice := repeated(name for name, _ in methods):
+    if twice := duplicates(name for name, _ in methods):
         raise InputError(f"two different methods have the name {twice[0]}")
     return list(methods.values())
 

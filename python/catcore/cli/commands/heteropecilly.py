@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +65,7 @@ def execute(given: Namespace) -> int:
 
 
 def _show(result: HeteropecillyResult, out: str) -> None:
-    from catcore.cli.drawing import printable
+    from catcore.cli.drawing import printable, say, show_report
     from catcore.data.tables import records
     from catcore.shifts.removal import ORDERS
 
@@ -78,7 +77,7 @@ def _show(result: HeteropecillyResult, out: str) -> None:
             shares = f"{row['fdp']:7.1%} {row['fdp_null']:7.1%}".replace("nan%", "   -")
             print(f"{name:{width}} {row['identical'] + row['different']:7,} {shares}")
     for paragraph in (" ".join(result.sentences()), *result.notes):
-        print("", textwrap.fill(paragraph, 100), sep="\n")
+        say(paragraph)
     if removal := result.removal:
         model, percents = removal.models[1], [step.percent for step in removal.series("pip")]
         for group in removal.groups:
@@ -91,6 +90,4 @@ def _show(result: HeteropecillyResult, out: str) -> None:
         print("\nAll chains converged.")
     else:
         print("\nNOT CONVERGED: convergence.tsv says which chains fell short.")
-    if result.capped:
-        print("Run the same command with a higher --max-sweeps to continue them.")
-    print(f"The results are in {printable(out)}; open its report.html in a browser.")
+    show_report(result.capped, out)

@@ -1,7 +1,5 @@
 """Alignments, from a file in any common format or from a folder of genes."""
 
-import os
-
 from catcore.data.alignment import Alignment, require_protein
 from catcore.data.alphabet import UNKNOWN
 from catcore.data.provenance import Source
@@ -10,7 +8,7 @@ from catcore.io.alignments.formats import reader_for
 from catcore.io.alignments.gene_folder import read_gene_folder
 from catcore.io.alignments.rows import encoded
 from catcore.io.published import is_published_alignment, published_file
-from catcore.io.text import FilePath, expanded, reading
+from catcore.io.text import FilePath, exists, expanded, reading
 
 
 def read_alignment(path: FilePath) -> Alignment:
@@ -21,8 +19,7 @@ def read_alignment(path: FilePath) -> Alignment:
     """
     if is_published_alignment(path):
         path = published_file(str(path))
-    # Unlike pathlib's, this takes any text without raising, and "" is not the current folder.
-    if os.fspath(path) and os.path.isdir(expanded(path)):  # noqa: PTH112
+    if exists(path) and expanded(path).is_dir():
         return read_gene_folder(expanded(path))
     with reading(path) as (text, source):
         return parse_alignment(text, source)

@@ -2,7 +2,7 @@
 
 import re
 
-from catcore.data.names import repeated
+from catcore.data.names import duplicates
 from catcore.io.alignments.rows import Row
 from catcore.io.nexus import QUOTED, unquoted
 
@@ -22,7 +22,7 @@ def fasta_rows(text: str) -> list[Row]:
         row = Row(unquoted(first), line, "" if first == header else header)
         rows.append(row.add(line, _COMMENT.sub("\n", body) if ";" in body or "#" in body else body))
         line += body.count("\n")
-    if repeated(row.name for row in rows):
+    if duplicates(row.name for row in rows):
         for row in rows:
             row.name = row.header or row.name
     _drop_stop_codons(rows)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from catcore.data.alignment import Alignment, check_size, count_codes, require_protein
 from catcore.data.alphabet import STATES, UNKNOWN
 from catcore.data.genes import Genes
-from catcore.data.names import file_names, listed, loose_name, repeated
+from catcore.data.names import duplicates, file_names, listed, loose_name
 from catcore.data.provenance import Source, digest
 from catcore.errors import InputError
 from catcore.io.alignments.formats import reader_for
@@ -161,7 +161,7 @@ def _match_taxa(genes: Sequence[_Gene]) -> tuple[tuple[str, ...], tuple[str, ...
                 headers.append(header)
             elif headers[row] != header:
                 headers[row] = names[row]
-        if twice := repeated(names[row] for row in own):
+        if twice := duplicates(names[row] for row in own):
             raise InputError(f"{gene.path.name} has two spellings of {listed(twice)}")
         rows.append(own)
     _refuse_unmatched(genes, names, rows)
@@ -175,7 +175,7 @@ def _headers_are_names(genes: Sequence[_Gene]) -> bool:
     pairs = (pair for gene in genes for pair in zip(gene.names, gene.headers, strict=True))
     described = Counter(pair for pair in pairs if pair[0] != pair[1])
     recurring = sum(count for count in described.values() if count > 1)
-    return 2 * recurring >= described.total() and bool(repeated(name for name, _ in described))
+    return 2 * recurring >= described.total() and bool(duplicates(name for name, _ in described))
 
 
 def _refuse_unmatched(genes: Sequence[_Gene], names: list[str], rows: list[list[int]]) -> None:
@@ -187,7 +187,7 @@ def _refuse_unmatched(genes: Sequence[_Gene], names: list[str], rows: list[list[
                     f"no other gene has a taxon of {gene.path.name}, such as {names[own[0]]!r}; "
                     "a taxon needs the same name in every file"
                 )
-    for key in repeated(name.casefold() for name in names):
+    for key in duplicates(name.casefold() for name in names):
         alike = {row for row, name in enumerate(names) if name.casefold() == key}
         if not any(len(alike.intersection(own)) > 1 for own in rows):
             spellings = listed(names[row] for row in sorted(alike))
