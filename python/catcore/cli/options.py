@@ -56,12 +56,12 @@ def add_model_and_profiles(parser: ArgumentParser) -> None:
     )
 
 
-def add_sampler(parser: ArgumentParser) -> None:
+def add_sampler(parser: ArgumentParser, cap: str = "30000") -> None:
     for flag, text in {
         "--chains": "independent chains (default: 2)",
         "--sweeps": "run exactly N sweeps per chain, burn-in included (default: until converged)",
         "--burnin": "sweeps to discard (default: found from the traces)",
-        "--max-sweeps": "stop here if not converged (default: 30000); a higher N continues",
+        "--max-sweeps": f"stop here if not converged (default: {cap}); a higher N continues",
     }.items():
         add(parser, flag, type=int, metavar="N", help=text)
 

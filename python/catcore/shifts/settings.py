@@ -1,6 +1,6 @@
 """The protocol's options."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from catcore.shifts.profiles import DEFAULT_COUNT, Stability
 
 DEFAULT_SAMPLE = 4000
 DEFAULT_REPLICATES = 10
+#: Chains under CAT can dwell for thousands of sweeps on one partition. On a sample they are cheap.
+SAMPLE_MAX_SWEEPS = 100_000
 MAX_PROFILES = 1000
 
 
@@ -34,6 +36,12 @@ class Settings:
             require_count(self.sample, 100, 10**9, "sampled sites (or 0 for all)")
         if not 0.5 <= self.threshold < 1:
             raise InputError(f"the threshold must be from 0.5 to below 1, not {self.threshold}")
+
+    @property
+    def mixture_sampler(self) -> SamplerSettings:
+        """For the CAT runs on a sample of sites, whose default cap is higher."""
+        is_default = self.sample and self.sampler.sweeps is None and self.sampler.max_sweeps is None
+        return replace(self.sampler, max_sweeps=SAMPLE_MAX_SWEEPS) if is_default else self.sampler
 
     def sampled_sites(self, taxa: int) -> int | None:
         """Past 40 taxa the sample shrinks, down to an eighth, so that a sweep costs no more."""

@@ -124,7 +124,7 @@ class Steps:
     @cached_property
     def stable(self) -> dict[str, ProfileSet]:
         """Step 2: the stable profiles of CAT on each clade."""
-        options = (self.settings.stability, self.settings.sampler)
+        options = (self.settings.stability, self.settings.mixture_sampler)
         work = {
             name: partial(jobs.find_stable, self._sampled_clade(name), tree, *options)
             for name, tree in self.trees.items()
@@ -280,7 +280,7 @@ class Steps:
 
     @cached_property
     def _null_draws(self) -> list[Draw]:
-        options = (self.null_model, self.settings.replicates, self.settings.sampler)
+        options = (self.null_model, self.settings.replicates, self.settings.mixture_sampler)
         job = partial(jobs.sample_null, self._sampled_whole(), self.whole_tree, *options)
         return unpack_draws(self.run("null-mixture", {"all taxa": job}, "runs")["all taxa"].arrays)
 

@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for flag, metavar, kind, text in _REPEATED:
         text += "; may be repeated"
         options.add(parser, flag, metavar=metavar, type=kind, help=text, action="append")
-    options.add_sampler(parser)
+    options.add_sampler(parser, "100000 for CAT on a sample, else 30000")
     options.add_formats(parser, "svg")
     options.add_scheduler(parser)
     options.add_session(parser)
