@@ -174,7 +174,7 @@ def test_the_least_data_still_gives_a_tree(cli, tmp_path, rows):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("run -m LG+G4+Q", "+Q is not one of"),
+        ("run -m LG+G4+Q", "+Q is neither"),
         ("run -m LG+F+G4", "leave out +F"),
         ("run -m LG -m WAG", "more than once"),
         ("run --outgroup nobody", "'nobody'"),
