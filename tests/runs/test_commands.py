@@ -197,7 +197,7 @@ def test_the_least_data_still_gives_a_tree(cli, tmp_path, rows):
         ("run --walltime soon", "not a time"),
         ("run --profiles x", "unrecognized"),
         ("profiles", "--guide"),
-        ("tree -m GTR+G4", "catcore profiles"),
+        ("run -m GTR+R4", "four gamma rates"),
         ("tree --profiles x.sitefreq", "(-m)"),
     ],
 )
