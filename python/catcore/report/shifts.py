@@ -149,8 +149,8 @@ def _recoded(result: HeteropecillyResult, figures: Figures) -> Section | None:
     body = [
         paragraph(
             "Each clade becomes one sequence, with a letter for each stable profile. If shifts are "
-            f"inherited, its tree under {recoding.MODEL} groups related clades, and the null "
-            "replicates' trees do so less often."
+            f"inherited, its tree under {recoding.MODEL} groups related clades. Inherited residues "
+            "can do that too, so a group that most null replicates have says nothing about shifts."
         ),
         captioned(figures["recoded"], "The tree is unrooted. Its unit is changes of profile."),
     ]

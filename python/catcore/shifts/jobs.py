@@ -157,8 +157,9 @@ def measure_null(
     for at, (name, (tree, fixed, draw, autocorrelation)) in enumerate(fits.items()):
         if not len(columns.with_data(name)):
             continue
-        own, part = columns.clade(name), session.part(str(at), name)
-        part = replace(part, seed=part.seed + at)
+        session.report(name)
+        own = columns.clade(name)
+        part = replace(session.part(str(at)), seed=session.seed + at, progress=None)
         half = max(HISTORIES, math.ceil(NULL_TIMES * autocorrelation))
         result = run_chains(
             own,
