@@ -175,7 +175,7 @@ def with_frequencies_of(alignment: Alignment, model: Model) -> Model:
 
 def memory_needed(alignment: Alignment, model: Model, with_profiles: bool, threads: int) -> float:
     """About how many bytes a likelihood takes, with its inputs."""
-    profile, eigensystem = 3 * 8 * 20, 8 * 420
+    profile, eigensystem = 2 * 8 * 20, 8 * 420
     per_site = 3 * alignment.taxa + 100
     if with_profiles:
         per_site += profile if model.is_poisson else profile + eigensystem
