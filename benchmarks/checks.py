@@ -13,10 +13,12 @@ import catcore
 
 def compare(bench: Bench) -> None:
     """The run's chains serve its guide. Those on the paper's tree have a fixed length."""
-    for name in ALIGNMENTS:
+    for name, (sweeps, burnin) in {"microsporidia": (480, 160), "nematode": (320, 96)}.items():
         run = bench.default_run(name)
         trees = {"guide": run / "guide.nwk", "accepted": bench.data / name / "catpmsf-gtr.nwk"}
-        result = _staged(bench, name, catcore.compare_hypotheses, trees, sweeps=480, burnin=160)
+        result = _staged(
+            bench, name, catcore.compare_hypotheses, trees, sweeps=sweeps, burnin=burnin
+        )
         print(result.guides.write_csv(), result.tests.write_csv(), *result.cca.verdicts, sep="\n")
 
 
@@ -26,9 +28,9 @@ def adequacy(bench: Bench) -> None:
 
 
 def crossval(bench: Bench) -> None:
-    """Three of the ten folds, each with one chain of a fixed length."""
-    models, chain = ["LG+F+G4", "LG+CAT+G4"], {"chains": 1, "sweeps": 300, "burnin": 150}
-    result = _staged(bench, "nematode", catcore.cross_validate, models, replicates=3, **chain)
+    """Two of the ten folds, each with one chain of a fixed length."""
+    models, chain = ["LG+F+G4", "LG+CAT+G4"], {"chains": 1, "sweeps": 256, "burnin": 128}
+    result = _staged(bench, "nematode", catcore.cross_validate, models, replicates=2, **chain)
     print(result.scores.write_csv(), result.replicates.write_csv(), sep="\n")
 
 

@@ -23,7 +23,7 @@ from catcore.simulation import evolve, quartet
 
 SITES, LONG, SHORT, SHAPE = 2000, 1.0, 0.1, 0.78
 MODEL = "Poisson+G4"
-CHAINS = {"chains": 2, "sweeps": 800, "burnin": 400, "threads": 1}
+CHAINS = {"chains": 2, "sweeps": 600, "burnin": 300, "threads": 1}
 TREES = {"apart": quartet("felsenstein", 1, 1), "together": quartet("farris", 1, 1)}
 #: The tree type, the internal branch, and whether each site's matrix is normalised.
 DESIGNS = {
@@ -80,7 +80,7 @@ def iterated(alignment: catcore.Alignment, seed: int) -> Outcome:
         "one pass": named(rounds[0].tree),
         "iterated": named(rounds[-1].tree),
         "outcome": result.iteration.outcome,
-        "support": min(result.final.support.values()),
+        "support": [int(max(each.tree.labels)) for each in (rounds[0], rounds[-1])],
         "change": result.change and result.change.verdict,
     }
 
@@ -110,6 +110,7 @@ def calibration(given: argparse.Namespace) -> None:
         for test in ("mixture", *TREES):
             counts = (str(sum(tree in each[test] for each in done)) for tree in TREES)
             print(f"  {test if test == 'mixture' else 'AU, guide ' + test}: {' + '.join(counts)}")
+        print(f"  the mixture puts 'apart' first: {sum(each['lead'] > 0 for each in done)}")
         print(f"  the winner follows the guide: {sum(each['follows_guide'] for each in done)}")
         for name in ("lead", "gap", "se", "se_monte_carlo", "seconds"):
             values = np.array([each[name] for each in done])
@@ -117,11 +118,14 @@ def calibration(given: argparse.Namespace) -> None:
 
 
 def iteration(given: argparse.Namespace) -> None:
-    for design, truth in {"felsenstein": "apart", "farris": "together"}.items():
+    for design, truth in {"felsenstein": "apart", "farris": "together", "star": None}.items():
         done = outcomes(iterated, design, 30, given)
         print(f"{design}, {len(done)} replicates")
         for stage in ("guide", "one pass", "iterated"):
             print(f"  {stage} right: {sum(each[stage] == truth for each in done)}")
+        for at, stage in enumerate(("one pass", "iterated")):
+            high = [each[stage] == truth for each in done if each["support"][at] >= 95]
+            print(f"  {stage}, support of 95 or more: {sum(high)} right, {high.count(False)} wrong")
         for name in ("outcome", "change"):
             values = [str(each[name]) for each in done]
             print(f"  {name}:", {value: values.count(value) for value in sorted(set(values))})

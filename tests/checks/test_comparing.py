@@ -82,7 +82,9 @@ def test_the_paired_difference_is_that_of_each_trees_own_scores(narrow, trees):
     true, wrong = result.tests.to_dicts()
     assert true["score"] == pytest.approx(own[0].sum(), abs=10)
     assert wrong["delta"] == pytest.approx((own[1] - own[0]).sum(), abs=wrong["se"] / 2)
-    assert wrong["delta_best_chains"] < wrong["delta"] < wrong["delta_own_chains"]
+    assert wrong["delta_best_chains"] + wrong["delta_own_chains"] == pytest.approx(
+        2 * wrong["delta"]
+    )
     assert np.corrcoef(np.diff(result.mixture.site_scores, axis=0), own[1] - own[0])[0, 1] > 0.85
 
 
@@ -128,7 +130,7 @@ def test_a_finished_run_can_be_iterated(finished, trees, cli, read_table, tmp_pa
     # The second round starts where the first ended.
     first, second = (read_table(each / "chain1.trace") for each in (before, folder))
     assert second[0]["alpha"] in [row["alpha"] for row in first[-4:]]
-    assert "overrate" in cli(*words, "--no-mixture-test").stdout
+    assert "`catcore compare`" in cli(*words, "--no-mixture-test").stdout
     assert not (folder / "iterations.tsv").exists() and not (folder / "compare/tests.tsv").exists()
     assert (folder / "tree.nwk").read_text() == (before / "tree.nwk").read_text()
 

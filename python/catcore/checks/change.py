@@ -30,14 +30,14 @@ class Change(NamedTuple):
         return {
             "supported": "The data back the change from the guide.",
             "contradicted": "The data back the guide, and not the final tree.",
-            "unresolved": "The change from the guide is not established.",
+            "unresolved": "The mixture test does not settle the change from the guide.",
         }[self.verdict]
 
     @property
     def detail(self) -> str:
         return (
-            f"{self.test.sentences()[0]} For the branches that changed, trust this over AU and "
-            "the bootstrap, which take the site profiles as known."
+            f"{self.test.sentences()[0]} Unlike AU and the bootstrap, this test does not take "
+            "the site profiles as known."
         )
 
 

@@ -2,8 +2,8 @@
 
 On a long alignment two chains' scores differ by tens of log units by chance, since each has its
 own components. So each draw scores its own tree and the other with the same components, and the
-noise cancels in the ratio. A draw favours the tree that it was sampled on, so the difference is
-the mean of that from one tree's chains and that from the other's.
+noise cancels in the ratio. A draw may favour the tree that it was sampled on, so the difference
+is the mean of that from one tree's chains and that from the other's.
 """
 
 from collections.abc import Callable, Mapping, Sequence

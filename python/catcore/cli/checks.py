@@ -58,5 +58,5 @@ def _table(columns: list[tuple[str, list[str]]], text_columns: int = 1) -> None:
 
 def _close(converged: bool, capped: bool, out: str) -> None:
     if not converged:
-        print("\nNOT CONVERGED: this rests on chains that had not converged.")
+        print("\nNOT CONVERGED: some of the chains that this rests on had not converged.")
     show_report(capped, out)

@@ -45,7 +45,7 @@ def show_run(result: RunResult, out: str) -> None:
     if result.change:
         say(result.change.headline, result.change.detail)
     elif result.cca:
-        say("AU and the bootstrap overrate a change of tree; `catcore compare` can test it.")
+        say("AU and the bootstrap take the profiles as known; `catcore compare` does not.")
     _verdict(result.sampling)
     show_report(False, out)
 

@@ -105,7 +105,8 @@ def constraint(result: CcaResult, figures: Figures) -> Section:
     a, b = pair = result.pairs[0]
     verdicts = [each for each in result.verdicts if (each.hypothesis_a, each.hypothesis_b) == pair]
     first, last = verdicts[0], verdicts[-1]
-    detail = f"Under {last.model}: {last.sentences()[-1 if last.is_tie else 1]}"
+    leaning = last.sentences()[0] if last.is_tie else last.sentences()[1].partition(": ")[2]
+    detail = f"Under {last.model}, {leaning}"
     if last.conflict:
         finding = Finding("warning", f"Sites still conflict under {last.model}.", detail)
     elif first.conflict:
@@ -141,7 +142,7 @@ def constraint(result: CcaResult, figures: Figures) -> Section:
         paragraph(
             f"Under {last.model}, {last.sentences()[0]} The intervals and AU take the site "
             "profiles as known, though they were fitted to these same data on one of the trees. "
-            "That makes them overconfident: only the mixture test says whether the change is real."
+            "They leave out that uncertainty, and the mixture test does not."
         ),
         folded("Correlations of Δ with Keff", data_table(correlations)),
     ]
