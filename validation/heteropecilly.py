@@ -7,6 +7,7 @@ docs/heteropecilly.md. Each case keeps its run folder in STORE, and resumes.
 import argparse
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -160,6 +161,7 @@ def main() -> None:
     parser.add_argument("--sites", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sample", type=int, default=4000)
+    parser.add_argument("--removal-sweeps", type=int, help="caps the chains after each removal")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
     for case in given.cases:
@@ -167,17 +169,20 @@ def main() -> None:
             simulated(case, as_mixture(given.pool), given.seed, given.sites),
             time.process_time(),
         )
-        removal = {"follow": {"true": "A,B", "false": "A,C"}, "removal_steps": 3}
-        result = catcore.heteropecilly(
+        run = partial(
+            catcore.heteropecilly,
             truth.alignment,
             truth.clades,
             tree=truth.tree,
             sample=given.sample,
-            **(removal if case == "removal" else {}),
             out=given.store / f"{case}-{given.sites}-{given.sample}-{given.seed}",
             seed=given.seed,
             threads=given.threads,
         )
+        result = run()
+        if case == "removal":
+            follow = {"true": "A,B", "false": "A,C"}
+            result = run(follow=follow, removal_steps=3, max_sweeps=given.removal_sweeps)
         print(f"{case}: {time.process_time() - started:.0f} CPU s, converged: {result.converged}")
         print(*(f"  {sentence}" for sentence in result.sentences()), sep="\n")
         show_calibration(result)
