@@ -53,16 +53,13 @@ def small(bench: Bench) -> None:
         usage = measure([sys.executable, "-m", "catcore", "--help"], Path(folder, "log"))
     print_row("`catcore --help`", f"{usage.wall_seconds:.2f}")
     quartet = bench.data / "quartets/p1.2.fasta"
-    for options in ("--sweeps 500 --no-mixture-test", "--sweeps 500", "--no-mixture-test"):
-        job = bench.timed("run", quartet, "-m", "Poisson+G4", *options.split(), threads=2)
-        sweeps = "" if "sweeps" in options else f" ({job.summary['sweeps']} sweeps)"
-        print_row(f"`catcore run {options}`, quartet{sweeps}", f"{job.usage.wall_seconds:.2f}")
+    for label, length in (("500 sweeps", ["--sweeps", 500]), ("to convergence", [])):
+        job = bench.timed("run", quartet, "-m", "Poisson+G4", *length, threads=2)
+        sweeps = "" if length else f" ({job.summary['sweeps']} sweeps)"
+        print_row(f"`catcore run`, quartet, {label}{sweeps}", f"{job.usage.wall_seconds:.2f}")
     started = time.perf_counter()
-    catcore.run(quartet, "Poisson+G4", sweeps=500, mixture_test=False, threads=2, seed=1)
-    print_row(
-        "`catcore.run`, quartet, 500 sweeps, no mixture test",
-        f"{time.perf_counter() - started:.2f}",
-    )
+    catcore.run(quartet, "Poisson+G4", sweeps=500, threads=2, seed=1)
+    print_row("`catcore.run`, quartet, 500 sweeps", f"{time.perf_counter() - started:.2f}")
     profiles, tree = (bench.data / f"quartets/p1.2-lg.{end}" for end in ("sitefreq.gz", "nwk"))
     started = time.perf_counter()
     likelihood = catcore.Likelihood(quartet, "LG+G4{0.8}", profiles, threads=2)

@@ -68,7 +68,7 @@ def compared(alignment: catcore.Alignment, seed: int) -> Outcome:
 
 def iterated(alignment: catcore.Alignment, seed: int) -> Outcome:
     """Where each stage of an iterated run puts the long branches."""
-    result = catcore.run(alignment, MODEL, iterate=True, seed=seed, **CHAINS)
+    result = catcore.run(alignment, MODEL, iterate=True, mixture_test=True, seed=seed, **CHAINS)
     assert result.iteration is not None
     rounds = result.iteration.rounds
 

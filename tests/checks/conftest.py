@@ -44,7 +44,9 @@ def finished(narrow, trees, tmp_path_factory):
     text = "".join(f">{name}\n{row}\n" for name, row in narrow.sequences().items())
     (folder / "narrow.fasta").write_text(text)
     options = {"guide": trees["wrong"], "sweeps": 200, "bootstrap": 100, "seed": 1}
-    result = catcore.run(folder / "narrow.fasta", "Poisson+G4", **options, out=folder / "run")
+    result = catcore.run(
+        folder / "narrow.fasta", "Poisson+G4", **options, mixture_test=True, out=folder / "run"
+    )
     return result, folder / "run"
 
 

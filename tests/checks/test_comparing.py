@@ -103,7 +103,7 @@ def test_bad_plans_are_refused(finished, narrow, trees):
         catcore.run(narrow, topology=trees["true"], iterate=True)
 
 
-def test_a_run_rests_its_conclusion_on_the_mixture_test(finished, read_table):
+def test_a_run_can_rest_its_conclusion_on_the_mixture_test(finished, read_table):
     result, folder = finished
     summary = json.loads((folder / "summary.json").read_text())
     assert result.change.verdict == summary["mixture_test"]["verdict"] == "supported"
@@ -122,7 +122,7 @@ def test_a_finished_run_can_be_iterated(finished, trees, cli, read_table, tmp_pa
     before, folder = finished[1], shutil.copytree(finished[1], tmp_path / "run")
     words = ["run", before.with_name("narrow.fasta"), "-m", "Poisson+G4", "-o", folder]
     words += ["--guide", trees["wrong"].newick(), "--sweeps", 200, "--bootstrap", 100]
-    done = cli(*words, "--iterate")
+    done = cli(*words, "--iterate", "--mixture-test")
     assert "The topology repeated in round 2." in done.stdout, done.stderr
     assert [row["new_splits"] for row in read_table(folder / "iterations.tsv")] == ["2", "0"]
     assert not catcore.read_draws(folder)[0].splits_not_in(trees["true"])
@@ -130,7 +130,7 @@ def test_a_finished_run_can_be_iterated(finished, trees, cli, read_table, tmp_pa
     # The second round starts where the first ended.
     first, second = (read_table(each / "chain1.trace") for each in (before, folder))
     assert second[0]["alpha"] in [row["alpha"] for row in first[-4:]]
-    assert "`catcore compare`" in cli(*words, "--no-mixture-test").stdout
+    assert "`catcore compare`" in cli(*words).stdout
     assert not (folder / "iterations.tsv").exists() and not (folder / "compare/tests.tsv").exists()
     assert (folder / "tree.nwk").read_text() == (before / "tree.nwk").read_text()
 

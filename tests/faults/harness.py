@@ -11,7 +11,7 @@ from catcore.storage import session
 
 #: A quick call of each command. {tree} and {other} are two trees, and {clades} a table of clades.
 COMMANDS = {
-    "run": "run {alignment} --guide {other} --sweeps 16 --bootstrap 100 --iterate",
+    "run": "run {alignment} --guide {other} --sweeps 16 --bootstrap 100 --iterate --mixture-test",
     "profiles": "profiles {alignment} --guide {tree} --sweeps 40",
     "tree": "tree {alignment} --bootstrap 100",
     "tree, rich models": "tree {alignment} -m LG+C10+PMSF+R2 --guide {tree} --bootstrap 0 "

@@ -51,7 +51,7 @@ def run(
     alrt: int = 0,
     standard_bootstrap: int = 0,
     iterate: bool = False,
-    mixture_test: bool = True,
+    mixture_test: bool = False,
     partitions: GenesLike | None = None,
     formats: str | Sequence[str] = "svg",
     outgroup: OutgroupLike | None = None,
@@ -69,10 +69,10 @@ def run(
     `infer_tree` with those profiles, and with `topology`, `constraint` and the supports.
     With `iterate`, steps 2 and 3 are done again on each new tree until the topology repeats.
 
-    If the guide and the final tree contradict each other, they are weighed by the `mixture_test`,
-    and by the constraint analysis, by gene too if `partitions` gives genes. With `out`,
-    results, the report, figures in `formats` and checkpoints go to that folder, and the same call
-    resumes.
+    If the guide and the final tree contradict each other, they are weighed by the constraint
+    analysis, by gene too if `partitions` gives genes, and on request by the `mixture_test`. With
+    `out`, results, the report, figures in `formats` and checkpoints go to that folder, and the same
+    call resumes.
     """
     settings = SamplerSettings(chains, sweeps, burnin, max_sweeps)
     model, guide_model = as_model(model).for_sampling(), parse_model(HOMOGENEOUS)

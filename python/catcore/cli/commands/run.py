@@ -14,13 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_search(parser, "1000")
     text = "sample the profiles again on each new tree, until the topology repeats"
     parser.add_argument("--iterate", action="store_true", default=SUPPRESS, help=text)
-    parser.add_argument(
-        "--no-mixture-test",
-        dest="mixture_test",
-        action="store_false",
-        default=SUPPRESS,
-        help="skip the test of the final tree against a guide that it contradicts",
-    )
+    text = "test the final tree against a guide that it contradicts, with the profiles summed out"
+    parser.add_argument("--mixture-test", action="store_true", default=SUPPRESS, help=text)
     options.add_partitions(parser)
     options.add_formats(parser, "svg")
     options.add_outgroup(parser)
