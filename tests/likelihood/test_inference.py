@@ -260,3 +260,13 @@ def test_a_step_that_is_given_up_leaves_no_trace(rng):
 def test_bad_options_are_refused(rng, options, cause):
     with pytest.raises(InputError, match=cause):
         infer_tree(simulated(rng, 4, 10)[0], **options)
+
+
+def test_a_fit_with_far_more_branches_than_sites_reaches_the_optimum():
+    random, model = np.random.default_rng(1), parse_model("LG")
+    ladder = oracle.ladder(400, 0.05)
+    alignment = oracle.evolve(random, ladder, model, 32)
+    options = {"model": "LG+G4", "threads": 1}
+    near = infer_tree(alignment, topology=ladder, **options)
+    far = infer_tree(alignment, topology=oracle.ladder(400, np.nan), **options)
+    assert far.log_likelihood == pytest.approx(near.log_likelihood, abs=1)

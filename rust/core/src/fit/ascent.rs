@@ -27,6 +27,7 @@ struct Visited {
 #[derive(Clone)]
 pub struct Ascent {
     shortest: f64,
+    sites: usize,
     /// Which coordinates of a point may change.
     free: Vec<bool>,
     best: Option<Visited>,
@@ -65,6 +66,7 @@ impl Ascent {
         free.push(free_shape);
         Self {
             shortest,
+            sites,
             free,
             best: None,
             history: Vec::new(),
@@ -168,7 +170,7 @@ impl Ascent {
         // A length that the joint step would take below zero takes a step of its own instead.
         let (mut own_steps, mut expected) = (vec![0.0; point.len()], 0.0);
         for attempt in 1.. {
-            let curvature = Curvature::new(score, tree, &moving);
+            let curvature = Curvature::new(score, tree, &moving, self.sites);
             let mut direction = self.quasi_newton(&curvature, gradient, &moving);
             let mut is_settled = true;
             for (index, sums) in score.branches.iter().enumerate() {

@@ -26,7 +26,7 @@ const DAMPING: f64 = 1.01;
 
 impl Curvature {
     /// Only the `moving` coordinates count. The shape is the last.
-    pub fn new(score: Score, tree: &Topology, moving: &[bool]) -> Self {
+    pub fn new(score: Score, tree: &Topology, moving: &[bool], sites: usize) -> Self {
         let branches = tree.branches();
         let on = |index: usize| f64::from(moving[index]);
         let diagonal: Vec<f64> = (score.branches.iter().zip(&tree.lengths))
@@ -50,6 +50,15 @@ impl Curvature {
             let entries = (0..branches).map(of_branch).chain([of_shape]);
             entries.enumerate().map(|(index, entry)| entry * on(index)).collect()
         };
+        // With more branches than sites, how a global direction's image is spread over the branches
+        // is mostly noise. Each branch then gets the share that its own curvature suggests.
+        let trust = (sites as f64 / (4 * branches) as f64).min(1.0).powi(2);
+        let lengths = vector(&|branch| tree.lengths[branch], 0.0);
+        let shares = vector(&|branch| diagonal[branch] * tree.lengths[branch], 0.0);
+        let image = |of_branch: &dyn Fn(usize) -> f64, of_shape: f64| {
+            let factor = dot(&vector(of_branch, 0.0), &lengths) / (dot(&shares, &lengths) + 1e-300);
+            vector(&|at| trust * of_branch(at) + (1.0 - trust) * factor * shares[at], of_shape)
+        };
         let scale = DAMPING * sums.scale_by_scale + 0.1;
         let shape = DAMPING * sums.shape_by_shape + 1e-3;
         let both = sums.scale_by_shape * on(branches);
@@ -57,11 +66,11 @@ impl Curvature {
         Self {
             blocks,
             overlaps,
-            directions: [vector(&|branch| tree.lengths[branch], 0.0), vector(&|_| 0.0, 1.0)],
             images: [
-                vector(&|branch| score.branches[branch].by_scale, sums.scale_by_shape),
-                vector(&|branch| score.branches[branch].by_shape, sums.shape_by_shape),
+                image(&|branch| score.branches[branch].by_scale, sums.scale_by_shape),
+                image(&|branch| score.branches[branch].by_shape, sums.shape_by_shape),
             ],
+            directions: [lengths, vector(&|_| 0.0, 1.0)],
             global_inverse: [[shape, -both], [-both, scale]]
                 .map(|row| row.map(|x| x / determinant)),
         }

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 /// The gain that a reported fit may leave.
 pub const FINAL_TOLERANCE: f64 = 1e-3;
-const MOST_STEPS: usize = 500;
+/// An ascent that promises more also ends once this many steps have gained less than its tolerance.
+const PATIENCE: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fit {
@@ -112,7 +113,8 @@ impl Fitter<'_> {
         self.held.iter().for_each(|&branch| free[branch] = false);
         let free_shape = self.free_shape && likelihood.mixing.has_shape();
         let mut ascent = Ascent::new(&mut fit.tree, free, free_shape, likelihood.sites());
-        for _ in 0..MOST_STEPS {
+        let mut earlier = f64::NEG_INFINITY;
+        for steps in 1.. {
             let mut program = likelihood.program_for(&fit.tree, true);
             let totals = likelihood.run::<T>(&mut program, fit.shape, groups, false)?;
             let score = totals.score(&program, 0);
@@ -120,6 +122,12 @@ impl Fitter<'_> {
             let left = ascent.step(score, noise, &mut fit.tree, &mut fit.shape);
             if left < tolerance || ascent.log_likelihood() + 3.0 * left + 1.0 < needed {
                 break;
+            }
+            if steps % PATIENCE == 0 {
+                if ascent.log_likelihood() < earlier + tolerance + noise {
+                    break;
+                }
+                earlier = ascent.log_likelihood();
             }
         }
         fit.log_likelihood = ascent.retreat(&mut fit.tree, &mut fit.shape);
