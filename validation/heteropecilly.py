@@ -161,6 +161,8 @@ def main() -> None:
     parser.add_argument("--sites", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sample", type=int, default=4000)
+    parser.add_argument("--null-model", default="GTR+G4")
+    parser.add_argument("--max-sweeps", type=int)
     parser.add_argument("--removal-sweeps", type=int, help="caps the chains after each removal")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
@@ -175,6 +177,8 @@ def main() -> None:
             truth.clades,
             tree=truth.tree,
             sample=given.sample,
+            null_model=given.null_model,
+            max_sweeps=given.max_sweeps,
             out=given.store / f"{case}-{given.sites}-{given.sample}-{given.seed}",
             seed=given.seed,
             threads=given.threads,

@@ -17,7 +17,7 @@ from catcore.sampling import SamplerSettings
 from catcore.shifts import HeteropecillyResult, Settings, Stability, Steps, removal
 from catcore.shifts.inputs import CladesLike, GroupsLike, as_groups
 from catcore.shifts.jobs import CAT
-from catcore.shifts.settings import require_count
+from catcore.shifts.settings import DEFAULT_NULL_MODEL, require_count
 from catcore.shifts.steps import as_common_profiles
 from catcore.storage import ProgressCallback, Scheduler, open_session
 
@@ -41,7 +41,7 @@ def heteropecilly(
     stable_share: float | None = None,
     threshold: float = Settings.threshold,
     replicates: int = Settings.replicates,
-    null_model: ModelLike = CAT,
+    null_model: ModelLike = DEFAULT_NULL_MODEL,
     sample: int = Settings.sample,
     check_profiles: MixtureLike | Sequence[MixtureLike] | None = None,
     check_taxa: int | Sequence[int] | None = None,

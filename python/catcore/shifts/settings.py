@@ -12,7 +12,10 @@ from catcore.shifts.profiles import DEFAULT_COUNT, Stability
 
 DEFAULT_SAMPLE = 4000
 DEFAULT_REPLICATES = 10
-#: Chains under CAT can dwell for thousands of sweeps on one partition. On a sample they are cheap.
+#: Unequal exchangeabilities alone make clades differ more than a Poisson null does.
+DEFAULT_NULL_MODEL = "GTR+G4"
+#: Chains under CAT can dwell for thousands of sweeps on one partition. Under Poisson and on a
+#: sample they are cheap.
 SAMPLE_MAX_SWEEPS = 100_000
 MAX_PROFILES = 1000
 
@@ -39,7 +42,7 @@ class Settings:
 
     @property
     def mixture_sampler(self) -> SamplerSettings:
-        """For the CAT runs on a sample of sites, whose default cap is higher."""
+        """For the Poisson CAT runs on a sample of sites, whose default cap is higher."""
         is_default = self.sample and self.sampler.sweeps is None and self.sampler.max_sweeps is None
         return replace(self.sampler, max_sweeps=SAMPLE_MAX_SWEEPS) if is_default else self.sampler
 

@@ -38,7 +38,7 @@ from catcore.shifts.comparison import Comparison
 from catcore.shifts.inputs import CladesLike, as_clades, broken_clades, usable_clades, whole_tree
 from catcore.shifts.measures import Affiliations, Measures
 from catcore.shifts.profiles import ProfileSet, common_profiles
-from catcore.shifts.settings import MAX_PROFILES, Settings
+from catcore.shifts.settings import DEFAULT_NULL_MODEL, MAX_PROFILES, Settings
 from catcore.storage import Checkpoint, Session, repeated, require_memory, resolve_threads, run_jobs
 from catcore.storage.jobs import Job
 
@@ -77,7 +77,7 @@ class Steps:
         tree: TreeLike | None = None,
         model: ModelLike | None = None,
         profiles: ProfileSet | MixtureLike | None = None,
-        null_model: ModelLike = jobs.CAT,
+        null_model: ModelLike = DEFAULT_NULL_MODEL,
         settings: Settings | None = None,
         threads: int | None = None,
         seed: int | None = None,
@@ -280,7 +280,9 @@ class Steps:
 
     @cached_property
     def _null_draws(self) -> list[Draw]:
-        options = (self.null_model, self.settings.replicates, self.settings.mixture_sampler)
+        settings = self.settings
+        sampler = settings.mixture_sampler if self.null_model.is_poisson else settings.sampler
+        options = (self.null_model, settings.replicates, sampler)
         job = partial(jobs.sample_null, self._sampled_whole(), self.whole_tree, *options)
         return unpack_draws(self.run("null-mixture", {"all taxa": job}, "runs")["all taxa"].arrays)
 

@@ -21,7 +21,7 @@ _OPTIONS: list[tuple[str, str, Any, str]] = [
     ("--stable-share", "P", float, "a stable profile is in more of the draws (default: 0.5)"),
     ("--threshold", "P", float, "a stable affiliation is likelier than this (default: 0.75)"),
     ("--replicates", "N", int, "alignments simulated for the null (default: 10)"),
-    ("--null-model", "MODEL", str, "of the CAT run that simulates them (default: Poisson+G4)"),
+    ("--null-model", "MODEL", str, "of the CAT run that simulates them (default: GTR+G4)"),
     ("--sample", "N", int, "learn CAT's mixtures from at most N sites; 0 is all (default: 4000)"),
     ("--removal-steps", "N", int, "each removes a tenth of the tested sites (default: 5)"),
     ("--removal-model", "MODEL", str, "of CAT-PMSF after each removal (default: Poisson+G4)"),
