@@ -52,7 +52,8 @@ impl Curvature {
         };
         // With more branches than sites, how a global direction's image is spread over the branches
         // is mostly noise. Each branch then gets the share that its own curvature suggests.
-        let trust = (sites as f64 / (4 * branches) as f64).min(1.0).powi(2);
+        // A small tree has too few branches for that noise to add up.
+        let trust = (sites.max(64) as f64 / (4 * branches) as f64).min(1.0).powi(2);
         let lengths = vector(&|branch| tree.lengths[branch], 0.0);
         let shares = vector(&|branch| diagonal[branch] * tree.lengths[branch], 0.0);
         let image = |of_branch: &dyn Fn(usize) -> f64, of_shape: f64| {
