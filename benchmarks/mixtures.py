@@ -1,20 +1,31 @@
 """Classical PMSF profiles beside IQ-TREE's `-ft`, and the fits of the richer models."""
 
+import psutil
 from bench import Bench, print_header, print_row
 from trees import TITLES, print_comparison
 
-PEER_CAP = 180
+import catcore
+from catcore.io.writers import format_fasta
+
+#: IQ-TREE holds every partial of every class, so it gets the columns that fill most of the memory.
+PEER_BYTES_PER_COLUMN = 1.6e6
+MEMORY_SHARE = 0.9
+PEER_CAP_PER_COLUMN = 0.06
 
 
 def pmsf(bench: Bench) -> None:
     """Whole commands, which make the profiles on the guide and then fit the guide with them."""
     print_header("LG+C60+PMSF+G4", *TITLES)
-    # IQ-TREE holds every partial of every class, so it gets only a sample of the columns.
-    alignment, guide = bench.alignment("sample1000"), bench.guide("sample1000")
+    whole = catcore.read_alignment(bench.alignment("microsporidia"))
+    guide = bench.guide("microsporidia")
+    room = MEMORY_SHARE * psutil.virtual_memory().total / PEER_BYTES_PER_COLUMN
+    columns = min(whole.sites, int(room) // 1000 * 1000)
+    alignment = bench.store / f"microsporidia-{columns}.fasta"
+    alignment.write_text("".join(format_fasta(whole.subset(sites=range(columns)))))
     arguments = ["-s", alignment, "-m", "LG+C60+G4", "-ft", guide, "-te", guide]
-    peer = bench.peers.iqtree("pmsf-sample1000", arguments, PEER_CAP)
+    peer = bench.peers.iqtree(f"pmsf-{columns}", arguments, round(PEER_CAP_PER_COLUMN * columns))
     options = ["-m", "LG+C60+PMSF+G4", "--guide", guide, "--topology", guide]
-    print_comparison("sample1000", peer, bench.timed("tree", alignment, *options))
+    print_comparison(f"{columns:,} columns", peer, bench.timed("tree", alignment, *options))
 
 
 def models(bench: Bench) -> None:
