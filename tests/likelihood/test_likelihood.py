@@ -147,6 +147,18 @@ def test_blocks_that_share_large_tables_match_sites_on_their_own(rng, taxa, site
     np.testing.assert_allclose(np.hstack(shared), np.hstack(own), 1e-7, 1e-7)
 
 
+@pytest.mark.parametrize("is_ladder", [False, True])
+def test_a_tree_too_large_to_keep_its_partials_has_the_right_gradient(rng, is_ladder):
+    tree = oracle.ladder(700, 0.1) if is_ladder else oracle.random_tree(rng, 700)
+    likelihood = Likelihood(oracle.random_alignment(rng, 700, 3), "LG+G4{0.7}")
+    gradient = likelihood.gradient(tree).lengths
+    for step in 1e-6 * tree.lengths * rng.normal(size=(3, tree.root)):
+        up, down = (
+            likelihood.log_likelihood(tree, lengths=tree.lengths + s) for s in (step, -step)
+        )
+        assert gradient @ step == pytest.approx((up - down) / 2, abs=1e-9)
+
+
 @each_kind
 def test_an_impossible_site_is_an_error(rng, name, with_profiles):
     alignment = Alignment.from_sequences({"a": "AR", "b": "AN", "c": "AR"})

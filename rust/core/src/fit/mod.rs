@@ -34,6 +34,11 @@ pub fn noise<T>(log_likelihood: f64) -> f64 {
     log_likelihood.abs() * if size_of::<T>() == size_of::<f32>() { 5e-8 } else { 1e-14 }
 }
 
+/// A fit's last digits take many steps on a large tree, so its peaks are first compared without.
+pub fn rough_tolerance(tree: &Topology, tolerance: f64) -> f64 {
+    (tree.branches() as f64 / 4000.0).powi(2).min(2.0).max(tolerance)
+}
+
 impl Fitter<'_> {
     /// Fits from afar: a long alignment's first steps are taken on a sample of its sites.
     pub fn approach(&self, fit: &mut Fit) -> Result<()> {
@@ -50,38 +55,45 @@ impl Fitter<'_> {
         self.ascend::<f32>(fit, self.likelihood.patterns.groups(), tolerance, needed)
     }
 
-    /// Looks for a better optimum with all lengths much shorter or longer, and says if it found one.
+    /// Looks for a better optimum with all lengths much shorter or longer. `fit` may have been fitted
+    /// only to its `rough_tolerance`, and ends at `tolerance`.
     ///
     /// With many taxa each site is plainly in one rate category, and the likelihood has another
     /// peak where all sites have shifted to the next.
-    pub fn hop(&self, fit: &mut Fit, tolerance: f64) -> Result<bool> {
+    pub fn hop(&self, fit: &mut Fit, tolerance: f64) -> Result<()> {
         const FACTOR: f64 = 2.4;
-        if self.likelihood.mixing.categories() == 1 {
-            return Ok(false);
-        }
         let all = self.likelihood.patterns.groups();
         let groups = (all / 32).max(16).min(all);
+        let rough = rough_tolerance(&fit.tree, tolerance);
+        let doubt = 10.0 * (rough - tolerance);
         let length = |fit: &Fit| fit.tree.lengths.iter().sum::<f64>();
-        let mut has_hopped = false;
-        for factor in [FACTOR.recip(), FACTOR] {
+        let needed =
+            |fit: &Fit| fit.log_likelihood + 2.0 * tolerance + noise::<f32>(fit.log_likelihood);
+        let has_peaks = self.likelihood.mixing.categories() > 1;
+        for factor in [FACTOR.recip(), FACTOR].into_iter().filter(|_| has_peaks) {
             loop {
                 let mut other = fit.clone();
                 other.tree.lengths.iter_mut().for_each(|length| *length *= factor);
-                self.ascend::<f32>(&mut other, groups, 1.0, f64::NEG_INFINITY)?;
+                self.ascend::<f32>(&mut other, groups, rough.max(1.0), f64::NEG_INFINITY)?;
                 let has_come_back = (length(&other) / length(fit)).ln() / factor.ln() < 0.3;
-                if has_come_back || other.log_likelihood + 5.0 < self.score(fit, groups)? {
+                if has_come_back || other.log_likelihood + 5.0 + doubt < self.score(fit, groups)? {
                     break;
                 }
-                let needed =
-                    fit.log_likelihood + 2.0 * tolerance + noise::<f32>(fit.log_likelihood);
-                self.fit(&mut other, tolerance, needed)?;
-                if other.log_likelihood <= needed {
+                self.fit(&mut other, rough, needed(fit) - doubt)?;
+                if (other.log_likelihood - fit.log_likelihood).abs() < doubt {
+                    self.fit(fit, tolerance, f64::NEG_INFINITY)?;
+                    self.fit(&mut other, tolerance, needed(fit))?;
+                }
+                if other.log_likelihood <= needed(fit) {
                     break;
                 }
-                (*fit, has_hopped) = (other, true);
+                *fit = other;
             }
         }
-        Ok(has_hopped)
+        if rough > tolerance {
+            self.fit(fit, tolerance, f64::NEG_INFINITY)?;
+        }
+        Ok(())
     }
 
     /// The log-likelihood of the first `groups` groups of patterns.

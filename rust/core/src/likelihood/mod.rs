@@ -205,7 +205,7 @@ impl Likelihood {
             substitutions: &self.substitutions,
             mixing: &self.mixing,
             classes: &self.mixing.classes(shape),
-            slots: program.assign_slots(),
+            slots: program.assign_slots(wanted.has_exchanges()),
             program,
             groups,
             tile: 1,
@@ -222,7 +222,7 @@ impl Likelihood {
         if matrices.is_poisson() {
             return self.sum::<S, T, Poisson<S, T>>(simd, &pass, &|_, run| run(matrices), all);
         }
-        if matrices.is_per_site || pass.wants_exchanges() {
+        if matrices.is_per_site || pass.wanted.has_exchanges() {
             let systems = &Systems::new(matrices);
             return self.sum::<S, T, SiteMatrices<S, T>>(simd, &pass, &|_, run| run(systems), all);
         }

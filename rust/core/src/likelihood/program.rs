@@ -5,6 +5,10 @@
 use crate::topology::Topology;
 use std::ops::Range;
 
+/// The partials of a tree with more branches than this leave the cache, and those of a cluster fit.
+const LARGE: usize = 1200;
+const CLUSTER: usize = 24;
+
 /// A vector of conditional likelihoods. Values `0..taxa` are the tips.
 pub type Value = usize;
 
@@ -94,8 +98,8 @@ impl Program {
     }
 
     /// Gives each value a slot that no other needs meanwhile, so that a block stays in the cache.
-    /// Returns the number of slots.
-    pub fn assign_slots(&mut self) -> usize {
+    /// Returns the number of slots. Unless `keeps_sources`, a slope's source only tells a tip.
+    pub fn assign_slots(&mut self, keeps_sources: bool) -> usize {
         let mut slot_of: Vec<Option<usize>> = (0..self.taxa).map(Some).collect();
         slot_of.resize(self.values, None);
         let (mut free, mut slots) = (Vec::new(), self.taxa);
@@ -106,6 +110,9 @@ impl Program {
                 Operation::Join { left, right, to } => ([Some(left), Some(right), None], Some(to)),
                 Operation::Score { left, right, .. } => ([Some(left), Some(right), None], None),
                 Operation::Slope { source, message, outer, .. } => {
+                    if !keeps_sources && *source >= self.taxa {
+                        *source = *message;
+                    }
                     ([Some(source), Some(message), Some(outer)], None)
                 }
             };
@@ -165,11 +172,31 @@ impl Frame<'_> {
         })
     }
 
+    /// Keeps only the messages that join clusters of branches. The rest are computed again when they
+    /// are next needed, which is quicker than fetching them from beyond the cache.
+    fn forget_most(&mut self, inward: &[usize]) {
+        let mut sizes = vec![1; self.tree.branches()];
+        for &arc in inward[1..].iter().rev() {
+            if let Some(children) = self.tree.children(arc) {
+                sizes[arc / 2] += children.iter().map(|child| sizes[child / 2]).sum::<usize>();
+                self.partials[arc] = None;
+            }
+            if sizes[arc / 2] < CLUSTER {
+                self.messages[arc] = None;
+            } else {
+                sizes[arc / 2] = 0;
+            }
+        }
+    }
+
     /// Makes the tree a target, with or without its slopes in all branches.
     pub fn score(&mut self, program: &mut Program, slopes: bool) -> usize {
         let arcs = self.tree.inward_arcs();
         let (rest, first) = (self.partial(program, arcs[0] ^ 1), self.message(program, arcs[0]));
         let target = program.score(first, rest);
+        if self.tree.branches() > LARGE {
+            self.forget_most(&arcs);
+        }
         if slopes {
             for arc in arcs {
                 let (source, message) = (self.partial(program, arc), self.message(program, arc));

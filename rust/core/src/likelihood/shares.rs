@@ -49,7 +49,7 @@ impl<S: Simd, T: Real> Shares<S, T> {
         for (sums, count) in [
             (&mut self.categories, pass.classes.len() + 1),
             (&mut self.components, pass.mixing.weights.len()),
-            (&mut self.exchanges, PAIRS * usize::from(pass.wants_exchanges())),
+            (&mut self.exchanges, PAIRS * usize::from(pass.wanted.has_exchanges())),
         ] {
             sums.clear();
             sums.resize(count, Running::nothing(simd));

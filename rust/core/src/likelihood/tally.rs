@@ -50,7 +50,7 @@ impl<S: Simd, T: Real> Tally<S, T> {
         self.targets.resize(targets.len(), nothing);
         self.slopes.clear();
         self.slopes.resize(targets.last().map_or(0, |last| last.branches.end), nothing.slope);
-        if pass.wants_shares() {
+        if pass.wanted.has_shares() {
             self.shares.start(simd, pass);
         }
     }

@@ -18,10 +18,13 @@ use super::tally::{Running, Tally};
 use crate::alignment::{STATES, UNKNOWN, allowed_states};
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
+use prefetch_index::prefetch_index;
 use std::ops::Range;
 
 /// Keeps a class that has next to no weight from pushing the others out of a float's range.
 const LEAST_WEIGHT: f64 = 1e-20;
+/// How many operations before its use a table is fetched.
+const AHEAD: usize = 3;
 
 /// What a pass gives beside its sums. The last two are for a program of one tree.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +33,16 @@ pub enum Wanted {
     Sites,
     Profiles,
     Slopes(Parameters),
+}
+
+impl Wanted {
+    pub fn has_shares(self) -> bool {
+        matches!(self, Self::Profiles | Self::Slopes(_))
+    }
+
+    pub fn has_exchanges(self) -> bool {
+        matches!(self, Self::Slopes(Parameters { exchangeabilities: true, .. }))
+    }
 }
 
 /// What all blocks of a pass have in common.
@@ -45,16 +58,6 @@ pub struct Pass<'a> {
     pub tile: usize,
     pub chunk: usize,
     pub wanted: Wanted,
-}
-
-impl Pass<'_> {
-    pub fn wants_shares(&self) -> bool {
-        matches!(self.wanted, Wanted::Profiles | Wanted::Slopes(_))
-    }
-
-    pub fn wants_exchanges(&self) -> bool {
-        matches!(self.wanted, Wanted::Slopes(Parameters { exchangeabilities: true, .. }))
-    }
 }
 
 /// Conditional likelihoods, to be multiplied by two to the power of `twos`.
@@ -167,7 +170,19 @@ impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
         let (crossings, width) = (&mut self.crossings[..tallies.len()], pass.tile);
         // The target scored last.
         let mut current = 0;
-        for operation in &pass.program.operations {
+        let operations = &pass.program.operations;
+        for (index, operation) in operations.iter().enumerate() {
+            // A large tree's tables and slopes come from beyond the cache, and in no plain order.
+            match operations.get(index + AHEAD).filter(|_| width > 1) {
+                Some(&Operation::Cross { branch, from, .. }) => {
+                    C::prefetch(shared, step(branch, from), false);
+                }
+                Some(&Operation::Slope { branch, source, .. }) => {
+                    C::prefetch(shared, step(branch, source), true);
+                    tallies.iter().for_each(|tally| prefetch_index(&tally.slopes, branch));
+                }
+                _ => {}
+            }
             match *operation {
                 Operation::Cross { branch, from, to } => {
                     let step = step(branch, from);
@@ -206,12 +221,11 @@ impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
                     for (at, (crossing, tally)) in crossings.iter().zip(&mut *tallies).enumerate() {
                         let (near, far) =
                             (&slots[outer * width + at], &slots[message * width + at]);
-                        // Read first, since on a large tree it comes from beyond the cache.
-                        let so_far = tally.slopes[branch] * tally.carry;
                         let running = &mut tally.targets[current];
                         let factor = power_of_two::<S, T>(near.twos + far.twos - running.twos);
                         let slope =
                             crossing.slope(simd, shared, step, &near.states, &far.states) * factor;
+                        let so_far = tally.slopes[branch] * tally.carry;
                         tally.slopes[branch] = slope.mul_add(T::of(weight * rate), so_far);
                         let by_shape = T::of(weight * shape_slope * length);
                         running.slope = slope.mul_add(by_shape, running.slope);
@@ -225,7 +239,7 @@ impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
                 }
             }
         }
-        for tally in tallies.iter_mut().filter(|_| pass.wants_shares()) {
+        for tally in tallies.iter_mut().filter(|_| pass.wanted.has_shares()) {
             tally.shares.add_class(class, component, tally.last);
         }
     }
@@ -250,7 +264,7 @@ impl<S: Simd, T: Real, C: Crossing<S, T>> Workspace<S, T, C> {
                     *slope *= tally.carry;
                 }
             }
-            if pass.wants_shares() {
+            if pass.wanted.has_shares() {
                 tally.shares.add_class(pass.classes.len(), component, tally.last);
             }
         }
@@ -263,7 +277,7 @@ fn flowing<'a, S: Simd, T: Real>(
     pass: &Pass,
     crossing: &'a impl Crossing<S, T>,
 ) -> Option<&'a SiteMatrices<S, T>> {
-    crossing.matrices().filter(|_| pass.wants_exchanges())
+    crossing.matrices().filter(|_| pass.wanted.has_exchanges())
 }
 
 /// Sets a tip to one in each state that its code allows.

@@ -15,7 +15,7 @@ pub use alrt::alrt;
 pub use splits::Constraint;
 
 use crate::error::{Error, Result, require};
-use crate::fit::{FINAL_TOLERANCE, Fit, Fitter};
+use crate::fit::{FINAL_TOLERANCE, Fit, Fitter, rough_tolerance};
 use crate::likelihood::Likelihood;
 use crate::random::stream;
 use crate::topology::Topology;
@@ -131,7 +131,8 @@ impl Inference {
                 )?))
             }
             State::Fitting(Some(mut fit)) => {
-                problem.fitter.fit(&mut fit, FINAL_TOLERANCE, f64::NEG_INFINITY)?;
+                let tolerance = rough_tolerance(&fit.tree, FINAL_TOLERANCE);
+                problem.fitter.fit(&mut fit, tolerance, f64::NEG_INFINITY)?;
                 State::Hopping(fit)
             }
             State::Hopping(mut fit) => {

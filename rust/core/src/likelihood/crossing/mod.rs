@@ -54,6 +54,10 @@ pub trait Crossing<S: Simd, T: Real>: Send + 'static {
         None
     }
 
+    /// Starts to load what a later `cross`, or `slope`, will read.
+    #[inline(always)]
+    fn prefetch(_: &Self::Shared<'_>, _: Step, _is_slope: bool) {}
+
     /// Sets `to` to P `from`.
     fn cross(
         &mut self,

@@ -8,6 +8,7 @@ use crate::likelihood::substitutions::Substitutions;
 use crate::likelihood::traversal::Pass;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
 /// A table has a row for each state and a column for each code.
@@ -100,8 +101,8 @@ impl<T: Real> Tables<T> {
         let bytes = size_of::<Table<T>>() * pass.classes.len() * pass.program.branches.len();
         match bytes >> 20 {
             0 => 1,
-            1..12 => (pass.groups / 16).clamp(1, 4),
-            _ => pass.groups.div_ceil(4).min(8),
+            1..12 => (pass.groups / 16).clamp(2, 4),
+            _ => pass.groups.div_ceil(2).min(8),
         }
     }
 
@@ -133,6 +134,17 @@ impl<T: Real> Tables<T> {
         build(&mut self.transitions, &lengths, false);
         build(&mut self.tip_slopes, &tip_lengths, true);
         self.branches = all.len();
+    }
+
+    #[inline(always)]
+    fn transition(&self, step: Step) -> &Table<T> {
+        &self.transitions[step.class * self.branches + step.branch]
+    }
+
+    #[inline(always)]
+    fn tip_slope(&self, step: Step) -> &Table<T> {
+        let tips = self.slope_index[self.branches];
+        &self.tip_slopes[step.class * tips + self.slope_index[step.branch]]
     }
 }
 
@@ -223,6 +235,18 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
         &self.frequencies
     }
 
+    #[inline(always)]
+    fn prefetch(shared: &Tables<T>, step: Step, is_slope: bool) {
+        let table = match step.tip {
+            _ if !is_slope => shared.transition(step),
+            Some(_) if looks_up::<S, T>() => shared.tip_slope(step),
+            _ => return,
+        };
+        for entry in (0..ENTRIES).step_by(align_of::<Table<T>>() / size_of::<T>()) {
+            prefetch_index(&table.0, entry);
+        }
+    }
+
     #[simd]
     fn cross(
         &mut self,
@@ -232,7 +256,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
         from: &States<S, T>,
         to: &mut States<S, T>,
     ) {
-        let table = &shared.transitions[step.class * shared.branches + step.branch];
+        let table = shared.transition(step);
         match step.tip {
             Some(tip) if looks_up::<S, T>() => self.look_up(simd, table, tip, to),
             _ => multiply::<S, T, _>(simd, |row, column| table.0[row * CODES + column], from, to),
@@ -251,9 +275,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
         let mut change = [splat::<S, T>(simd, 0.0); STATES];
         match step.tip {
             Some(tip) if looks_up::<S, T>() => {
-                let tips = shared.slope_index[shared.branches];
-                let table = &shared.tip_slopes[step.class * tips + shared.slope_index[step.branch]];
-                self.look_up(simd, table, tip, &mut change);
+                self.look_up(simd, shared.tip_slope(step), tip, &mut change);
                 for state in 0..STATES {
                     change[state] *= shared.spectrum.frequencies[state];
                 }
