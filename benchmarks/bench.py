@@ -59,10 +59,9 @@ class Bench:
         """Chains of at least 30 autocorrelation times."""
         if model == "GTR":
             return self.default_run(name)
-        chains, sweeps = {"microsporidia": (2, 2304), "nematode": (1, 3584)}.get(name, (2, 5000))
+        sweeps = 3072 if name == "nematode" else 5120
         inputs = [self.alignment(name), "--guide", self.guide(name), "-m", f"{model}+G4"]
-        options = ["--chains", chains, "--sweeps", sweeps]
-        return self.kept(f"profiles-{name}-{model}", "profiles", *inputs, *options)
+        return self.kept(f"profiles-{name}-{model}", "profiles", *inputs, "--sweeps", sweeps)
 
     def profiles(self, name: str) -> Path:
         """Site profiles in a plain file that IQ-TREE reads too."""

@@ -66,8 +66,13 @@ def compare(bench: Bench) -> None:
     for name, model in [*cases, ("sample1000", "Poisson")]:
         inputs = (bench.alignment(name), bench.guide(name), model)
         if model == "Poisson":
-            peer = bench.peers.phylobayes(f"chain-{name}-{model}", *inputs, POISSON_CYCLES)
-            peer_time, peer_size = slowest_time([io.StringIO(peer.trace)], POISSON_BURNIN)
+            both = [
+                bench.peers.phylobayes(f"chain{chain}-{name}-{model}", *inputs, POISSON_CYCLES)
+                for chain in (1, 2)
+            ]
+            peer = min(both, key=lambda chain: chain.cpu_seconds)
+            traces = [io.StringIO(chain.trace) for chain in both]
+            peer_time, peer_size = slowest_time([*traces], POISSON_BURNIN)
         else:
             peer = bench.peers.phylobayes(f"cycle-{name}-{model}", *inputs, 2)
             published = sorted((bench.data / name).glob(f"{model.lower()}-chain?.trace.gz"))
