@@ -14,6 +14,7 @@ from scipy.spatial import distance
 import catcore
 from catcore import shifts
 from catcore.data.alphabet import PAML_ORDER
+from catcore.hypotheses.corrections import false_discovery_rates
 from catcore.shifts import Affiliations, Comparison, ProfileSet, sites, statistics
 from catcore.shifts.removal import removal_orders
 
@@ -192,7 +193,7 @@ def test_the_tests_agree_with_scipy(seed):
     padded = statistics.independence(np.pad(counts, 1))
     assert padded == pytest.approx((expected.statistic, expected.dof, expected.pvalue))
     p = random.random(30) ** 3
-    assert statistics.false_discovery_rates(p) == pytest.approx(stats.false_discovery_control(p))
+    assert false_discovery_rates(p) == pytest.approx(stats.false_discovery_control(p))
 
 
 def test_p_values_are_uniform_at_every_rate_and_coverage():

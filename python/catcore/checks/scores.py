@@ -11,6 +11,7 @@ from catcore import costs
 from catcore.data.alignment import Alignment
 from catcore.data.model import Model
 from catcore.sampling import Draw, SamplerSettings
+from catcore.sampling.draws import evenly_spread
 from catcore.sampling.scoring import PRUNED
 from catcore.storage import Checkpoint, Session, require_memory
 
@@ -73,8 +74,7 @@ def log_means(
 
 def spaced(chain: Sequence[Draw]) -> list[Draw]:
     """The draws of a chain that are worth scoring, evenly from its first to its last."""
-    count = min(len(chain), _worth(chain[-1].sweep - chain[0].sweep))
-    return [chain[round(at)] for at in np.linspace(len(chain) - 1, 0, count)[::-1]]
+    return evenly_spread(chain[::-1], _worth(chain[-1].sweep - chain[0].sweep))[::-1]
 
 
 def check_scoring(

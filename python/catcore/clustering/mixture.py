@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from catcore.arguments import ProfilesLike, as_profiles
 from catcore.clustering.kmeans import kmeans, means
 from catcore.clustering.transforms import TRANSFORMS, coordinates, profiles_at
+from catcore.data.counts import require_count
 from catcore.data.mixture import Mixture
 from catcore.data.profiles import keff
 from catcore.data.tables import Table, frame, table
@@ -86,8 +87,7 @@ def cluster_profiles(
         raise InputError(f"the transform is none, clr or lclr, not {transform!r}")
     limits = {"components": (components, MAX_COMPONENTS), "starts": (starts, MAX_STARTS)}
     for noun, (count, most) in limits.items():
-        if not isinstance(count, int | np.integer) or not 1 <= count <= most:
-            raise InputError(f"there can be 1 to {most:,} {noun}, not {count}")
+        require_count(count, 1, most, noun)
     name = f"EDM{components:04}{transform.upper()}" if name is None else name
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         raise InputError(f"IQ-TREE needs a name of letters, digits and _, not {name!r}")

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from catcore.composition.correlations import Ranked, correlations
 from catcore.composition.result import CcaResult
 from catcore.composition.verdict import Sum, Verdict
+from catcore.data.counts import require_count
 from catcore.data.genes import Genes
 from catcore.data.tables import Table, stacked, table
-from catcore.errors import InputError
 from catcore.hypotheses import DEFAULT_REPLICATES, Fits, topology_tests
 from catcore.hypotheses.pvalues import are_tied
 from catcore.hypotheses.resampling import resampled_sums
@@ -35,8 +35,7 @@ class Binning:
     quantiles: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.count, int | np.integer) or not 1 <= self.count <= MAX_BINS:
-            raise InputError(f"there can be 1 to {MAX_BINS:,} bins, not {self.count}")
+        require_count(self.count, 1, MAX_BINS, "bins")
 
     def edges(self, keff: _Values) -> _Values:
         """Edges that coincide are merged."""

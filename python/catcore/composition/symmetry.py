@@ -10,6 +10,7 @@ from catcore import _core
 from catcore.data.alignment import Alignment
 from catcore.data.tables import Table, frame, table
 from catcore.errors import InputError
+from catcore.hypotheses.corrections import corrected
 from catcore.hypotheses.pvalues import LEVEL
 from catcore.io.writers import format_table
 from catcore.storage import Session, require_memory
@@ -105,20 +106,9 @@ def matched_pairs(alignment: Alignment, session: Session) -> SymmetryResult:
         statistic=statistic,
         df=degrees.astype(np.int64),
         p=p,
-        **_corrected(p),
+        **corrected(p),
         sites=sites.astype(np.int64),
         differences=differences.astype(np.int64),
         distance=np.sqrt(statistic / np.maximum(degrees * sites, 1)),
     )
     return SymmetryResult(alignment.names, columns)
-
-
-def _corrected(p: NDArray[np.float64]) -> Table:
-    tests, order = len(p), np.argsort(p)
-    ranks, ascending = np.arange(1, tests + 1), p[order]
-    holm, yekutieli = np.empty(tests), np.empty(tests)
-    holm[order] = np.maximum.accumulate(ascending * (tests + 1 - ranks))
-    scaled = ascending * tests * (1 / ranks).sum() / ranks
-    yekutieli[order] = np.minimum.accumulate(scaled[::-1])[::-1]
-    corrected = {"p_bonferroni": p * tests, "p_holm": holm, "p_benjamini_yekutieli": yekutieli}
-    return {name: np.minimum(values, 1) for name, values in corrected.items()}

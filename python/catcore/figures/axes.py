@@ -1,7 +1,7 @@
 """Axes, markers and legends."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -72,21 +72,27 @@ def round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
+def draw_x_axis(canvas: Canvas, x: Scale, level: float, label: str | None, spacing: float) -> None:
+    """With no `label`, it has no ticks either."""
+    steps = [f"M{x.start:.1f} {level:.1f}H{x.end:.1f}"]
+    for place, text in [] if label is None else x.ticks(spacing):
+        steps.append(f"M{place:.1f} {level:.1f}v4")
+        canvas.text(place, level + 12, text, "middle", size=_TICK_SIZE, fill=MUTED)
+    canvas.path(steps, stroke=MUTED, stroke_width=0.8)
+    if label:
+        canvas.text((x.start + x.end) / 2, level + 29, label, "middle")
+
+
 def draw_axes(
     canvas: Canvas, x: Scale, y: Scale, x_label: str | None, y_label: str = "", title: str = ""
 ) -> None:
-    """With no `x_label`, that axis has no ticks either."""
-    steps = [f"M{x.start:.1f} {y.end:.1f}V{y.start:.1f}H{x.end:.1f}"]
-    for place, label in [] if x_label is None else x.ticks(20 + 6 * math.log10(1 + x.high)):
-        steps.append(f"M{place:.1f} {y.start:.1f}v4")
-        canvas.text(place, y.start + 12, label, "middle", size=_TICK_SIZE, fill=MUTED)
+    draw_x_axis(canvas, x, y.start, x_label, 20 + 6 * math.log10(1 + x.high))
+    steps = [f"M{x.start:.1f} {y.end:.1f}V{y.start:.1f}"]
     ticks = y.ticks(min(26, (y.start - y.end) / 5))
     for place, label in ticks:
         steps.append(f"M{x.start:.1f} {place:.1f}h-4")
         canvas.text(x.start - 7, place, label, "end", size=_TICK_SIZE, fill=MUTED)
     canvas.path(steps, stroke=MUTED, stroke_width=0.8)
-    if x_label:
-        canvas.text((x.start + x.end) / 2, y.start + 29, x_label, "middle")
     if y_label:
         widest = max(text_width(label, _TICK_SIZE) for _, label in ticks)
         canvas.text(x.start - widest - 18, (y.start + y.end) / 2, y_label, "middle", upright=True)
@@ -112,6 +118,14 @@ class Series:
             places = zip(x[marked], y[marked], strict=True)
             steps = (f"M{across:.1f} {down:.1f}{shape}" for across, down in places)
             canvas.path(steps, fill=self.colour, stroke="#fff", stroke_width=0.6)
+
+
+def draw_key(canvas: Canvas, left: float, y: float, colours: Mapping[str, str]) -> None:
+    """One row of coloured squares, each with its label."""
+    for label, colour in colours.items():
+        canvas.box(left, y - 5, 10, 10, fill=colour)
+        canvas.text(left + 14, y, label, size=_TICK_SIZE)
+        left += 32 + text_width(label, _TICK_SIZE)
 
 
 def draw_legend(

@@ -24,6 +24,9 @@ ORANGE, SKY, GREEN, BLUE, VERMILION, PURPLE = (
     "#cc79a7",
 )
 TEXT_SIZE = 11.0
+#: That of most figures.
+WIDTH = 760
+UNCONVERGED = "Some of the chains had not converged."
 
 #: These three have the same widths. Only one face is used, since with two the converter writes a
 #: PDF's fonts in a random order.
@@ -139,6 +142,12 @@ class Canvas:
             transform=f"rotate(-90 {x:.2f} {y:.2f})" if upright else None,
             **style,
         )
+
+    def finish(self, bottom: float, title: str, note: str = "") -> Figure:
+        """The figure of the usual width, with any note below `bottom`."""
+        if note:
+            self.text(16, bottom + 10, note, fill=MUTED)
+        return self.figure(WIDTH, bottom + (25 if note else 8), title)
 
     def figure(self, width: float, height: float, title: str) -> Figure:
         width, height = math.ceil(width), math.ceil(height)

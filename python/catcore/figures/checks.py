@@ -9,10 +9,19 @@ import numpy as np
 from catcore.checks import Adequacy, Comparison, CrossValidation
 from catcore.checks.statistics import MEANINGS
 from catcore.data.tables import records
-from catcore.figures.axes import MINUS, Scale, Series
-from catcore.figures.canvas import INK, MUTED, RULE, Canvas, Figure, shortened, text_width
+from catcore.figures.axes import MINUS, Scale, Series, draw_x_axis
+from catcore.figures.canvas import (
+    INK,
+    MUTED,
+    RULE,
+    UNCONVERGED,
+    WIDTH,
+    Canvas,
+    Figure,
+    shortened,
+    text_width,
+)
 
-_WIDTH = 760
 _ROW = 24
 _WIDEST_LABEL = 210
 #: The standard errors on each side of a 95% interval.
@@ -94,7 +103,7 @@ def _panel(
     names = [shortened(row.series.label, _WIDEST_LABEL) for row in rows]
     left = 30 + max(map(text_width, names))
     ends = [reference, *(end for row in rows for end in (row.value, row.low, row.high))]
-    x = Scale.around(ends, left, _WIDTH - 120, 0.06)
+    x = Scale.around(ends, left, WIDTH - 120, 0.06)
     first, last = top + 44, top + 44 + _ROW * len(rows)
     canvas.text(16, top + 18, title, size=12.0)
     for index, (row, name) in enumerate(zip(rows, names, strict=True)):
@@ -107,17 +116,9 @@ def _panel(
     canvas.line(x(reference), [first - 2, last], stroke=INK, stroke_width=0.8)
     if reference_label:
         canvas.text(x(reference), first - 10, reference_label, "middle", size=10.0)
-    steps = [f"M{x.start:.1f} {last:.1f}H{x.end:.1f}"]
-    for place, text in x.ticks(50):
-        steps.append(f"M{place:.1f} {last:.1f}v4")
-        canvas.text(place, last + 12, text, "middle", size=10.0, fill=MUTED)
-    canvas.path(steps, stroke=MUTED, stroke_width=0.8)
-    canvas.text((x.start + x.end) / 2, last + 29, label, "middle")
+    draw_x_axis(canvas, x, last, label, 50)
     return last + 38
 
 
 def _finished(canvas: Canvas, bottom: float, converged: bool, title: str) -> Figure:
-    if not converged:
-        canvas.text(16, bottom + 8, "Some of the chains had not converged.", fill=MUTED)
-        bottom += 17
-    return canvas.figure(_WIDTH, bottom + 6, title)
+    return canvas.finish(bottom, title, "" if converged else UNCONVERGED)

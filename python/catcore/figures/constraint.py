@@ -10,12 +10,20 @@ from catcore.data.names import file_names
 from catcore.data.tables import Table
 from catcore.errors import InputError
 from catcore.figures.axes import MINUS, Scale, Series, draw_axes, draw_legend
-from catcore.figures.canvas import INK, MUTED, Canvas, Figure, polyline, shortened, text_width
+from catcore.figures.canvas import (
+    INK,
+    MUTED,
+    WIDTH,
+    Canvas,
+    Figure,
+    polyline,
+    shortened,
+    text_width,
+)
 from catcore.figures.canvas import TEXT_SIZE as _SIZE
 
 KEFF_LABEL = "Effective number of amino acids (Keff)"
 
-_WIDTH = 760
 #: Unlike any series, so that neither side seems to belong to a model.
 _TINTS = {"a": "#f4f0f8", "b": "#f3f8ec"}
 #: With more series than this, bands would hide each other.
@@ -64,7 +72,7 @@ def cca_figure(result: CcaResult, pair: tuple[str, str] | None = None) -> Figure
         for entry, own in zip(series, values, strict=True):
             entry.draw(canvas, x(places), y(own[0]), marked)
         draw_axes(canvas, x, y, KEFF_LABEL, label, title)
-    bottom = draw_legend(canvas, series, 66, _WIDTH - 12, 312)
+    bottom = draw_legend(canvas, series, 66, WIDTH - 12, 312)
     return _finished(canvas, bottom, result, f"Support for {pair[0]} and {pair[1]} against Keff")
 
 
@@ -76,7 +84,7 @@ def genes_figure(result: CcaResult, pair: tuple[str, str] | None = None) -> Figu
     tables = [result.rows("genes", pair, fits.model) for fits in result.fits]
     order = np.argsort(tables[0]["delta"], kind="stable")
     count, canvas, bottom = len(order), Canvas(), 0.0
-    x = Scale(-0.6, count - 0.4, 66, _WIDTH - 12)
+    x = Scale(-0.6, count - 0.4, 66, WIDTH - 12)
     places, width = x(np.arange(count)), min(40, 0.75 * (x.end - x.start) / count)
     is_named = count <= _MAX_GENES_NAMED
     for index, (fits, table) in enumerate(zip(result.fits, tables, strict=True)):
@@ -125,9 +133,5 @@ def half_planes(
 
 
 def _finished(canvas: Canvas, bottom: float, result: CcaResult, title: str) -> Figure:
-    if result.converged is False:
-        canvas.text(
-            66, bottom + 10, "The chains behind the profiles had not converged.", fill=MUTED
-        )
-        bottom += 17
-    return canvas.figure(_WIDTH, bottom + 8, title)
+    note = "The chains behind the profiles had not converged."
+    return canvas.finish(bottom, title, note if result.converged is False else "")

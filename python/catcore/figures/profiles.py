@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from catcore.data.alphabet import PAML_ORDER, STATES
 from catcore.data.profiles import Profiles, keff
 from catcore.errors import InputError
-from catcore.figures.axes import Scale, draw_axes
+from catcore.figures.axes import Scale, draw_axes, draw_key
 from catcore.figures.canvas import (
     BLUE,
     GREEN,
@@ -18,13 +18,13 @@ from catcore.figures.canvas import (
     PURPLE,
     SKY,
     VERMILION,
+    WIDTH,
     Canvas,
     Figure,
     text_width,
 )
 from catcore.figures.constraint import KEFF_LABEL
 
-_WIDTH = 760
 _LOGOS_PER_ROW = 30
 _CLASSES = {
     "small": ("AGPST", ORANGE),
@@ -45,7 +45,7 @@ def keff_figure(values: ArrayLike) -> Figure:
     values = np.clip(np.asarray(values, dtype=np.float64), 1, STATES)
     counts, edges = np.histogram(values, 4 * (STATES - 1), (1, STATES))
     canvas, median = Canvas(), float(np.median(values))
-    x, y = Scale(0.8, STATES + 0.2, 66, _WIDTH - 12), Scale(0, max(5, 1.1 * counts.max()), 170, 12)
+    x, y = Scale(0.8, STATES + 0.2, 66, WIDTH - 12), Scale(0, max(5, 1.1 * counts.max()), 170, 12)
     bars = zip(x((edges[:-1] + edges[1:]) / 2), y(counts), strict=True)
     steps = (f"M{at:.2f} {y.start}V{top:.1f}" for at, top in bars)
     canvas.path(steps, stroke=SKY, stroke_width=0.88 * (x(2) - x(1)) / 4)
@@ -53,7 +53,7 @@ def keff_figure(values: ArrayLike) -> Figure:
     side = 6 if median < 17 else -70
     canvas.text(x(median) + side, y.end + 5, f"median {median:.1f}")
     draw_axes(canvas, x, y, KEFF_LABEL, "Sites")
-    return canvas.figure(_WIDTH, 210, "The distribution of Keff over sites")
+    return canvas.figure(WIDTH, 210, "The distribution of Keff over sites")
 
 
 def logo_figure(profiles: Profiles, sites: Sequence[int] | None = None) -> Figure:
@@ -66,7 +66,7 @@ def logo_figure(profiles: Profiles, sites: Sequence[int] | None = None) -> Figur
     if not len(sites) or not all(1 <= site <= profiles.sites for site in sites):
         raise InputError(f"logos need site numbers from 1 to {profiles.sites:,}")
     canvas, bottom = Canvas(), 0.0
-    x = Scale(0, _LOGOS_PER_ROW, 66, _WIDTH - 12)
+    x = Scale(0, _LOGOS_PER_ROW, 66, WIDTH - 12)
     label_height = text_width(str(max(sites)), 9.0)
     for first in range(0, len(sites), _LOGOS_PER_ROW):
         y = Scale(0, 1, bottom + 142, bottom + 12)
@@ -79,12 +79,9 @@ def logo_figure(profiles: Profiles, sites: Sequence[int] | None = None) -> Figur
         canvas.text(x.start - 7, y.start + 12, "Keff", "end", size=9.0)
         canvas.text(x.start - 7, y.start + 27, "Site", "end", size=9.0, fill=MUTED)
         bottom = y.start + 24 + label_height
-    left = x.start
-    for name, (letters, colour) in _CLASSES.items():
-        canvas.box(left, bottom + 9, 10, 10, fill=colour)
-        canvas.text(left + 14, bottom + 14, f"{name} ({letters})", size=10.0)
-        left += 32 + text_width(f"{name} ({letters})", 10.0)
-    return canvas.figure(_WIDTH, bottom + 28, "Amino-acid profiles of some sites")
+    key = {f"{name} ({letters})": colour for name, (letters, colour) in _CLASSES.items()}
+    draw_key(canvas, x.start, bottom + 14, key)
+    return canvas.figure(WIDTH, bottom + 28, "Amino-acid profiles of some sites")
 
 
 def draw_logo(canvas: Canvas, profile: list[float], middle: float, width: float, y: Scale) -> None:

@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 
 from catcore.data.alphabet import PAML_ORDER
 from catcore.errors import InputError
-from catcore.figures.axes import MINUS, Scale, Series, draw_axes, draw_legend
+from catcore.figures.axes import MINUS, Scale, Series, draw_axes, draw_key, draw_legend, draw_x_axis
 from catcore.figures.canvas import (
     BLUE,
     INK,
     MUTED,
     RULE,
     SKY,
+    UNCONVERGED,
     VERMILION,
+    WIDTH,
     Canvas,
     Figure,
     shortened,
@@ -30,7 +32,6 @@ NAMES = ("fdp", "pip", "composition", "excess", "top-sites", "recoded", "removal
 TOP_SITES = 20
 PIP_LABEL = f"{MINUS}ln PIP"
 
-_WIDTH = 760
 _NULL = "#aab3bd"
 _SMALL = 9.0
 _MAX_PAIRS_NAMED = 45
@@ -69,10 +70,10 @@ def fdp_figure(result: HeteropecillyResult) -> Figure:
     left = 20 + max(text_width(name, 10.0) for name in names) if is_named else 40
     bottom = 10 + (max(60, 18 * len(order)) if is_named else 360)
     rows = Scale(-0.5, len(order) - 0.5, 10, bottom)(np.arange(len(order)))
-    radius, middle = 3.2 if is_named else 1.7, left + 0.62 * (_WIDTH - left)
+    radius, middle = 3.2 if is_named else 1.7, left + 0.62 * (WIDTH - left)
     for row, name in zip(rows, names, strict=True) if is_named else ():
         canvas.text(left - 8, row, name, "end", size=10.0)
-        canvas.line([left, _WIDTH - 16], row, stroke=RULE, stroke_width=0.5)
+        canvas.line([left, WIDTH - 16], row, stroke=RULE, stroke_width=0.5)
     if not is_named:
         canvas.text(18, bottom / 2, f"{len(order):,} pairs of clades", "middle", upright=True)
     for label, start, end, columns in [
@@ -80,7 +81,7 @@ def fdp_figure(result: HeteropecillyResult) -> Figure:
         (
             "Distance in composition (%)",
             middle + 16,
-            _WIDTH - 16,
+            WIDTH - 16,
             ("composition_distance", "composition_distance_null", "composition_distance_null"),
         ),
     ]:
@@ -92,13 +93,9 @@ def fdp_figure(result: HeteropecillyResult) -> Figure:
         for row, place in zip(rows, x(values[0]), strict=True):
             if math.isfinite(place):
                 canvas.add("circle", cx=float(place), cy=float(row), r=radius, fill=VERMILION)
-        ticks = x.ticks(40)
-        marks = (f"M{place:.1f} {bottom}v4" for place, _ in ticks)
-        canvas.path([f"M{start:.1f} 10V{bottom}H{end:.1f}", *marks], stroke=MUTED, stroke_width=0.8)
-        for place, text in ticks:
-            canvas.text(place, bottom + 12, text, "middle", size=10.0, fill=MUTED)
-        canvas.text((start + end) / 2, bottom + 29, label, "middle")
-    _key(canvas, left, bottom + 48, {"Data": VERMILION, "Null replicates": _NULL})
+        canvas.line(start, [10, bottom], stroke=MUTED, stroke_width=0.8)
+        draw_x_axis(canvas, x, bottom, label, 40)
+    draw_key(canvas, left, bottom + 48, {"Data": VERMILION, "Null replicates": _NULL})
     return _finished(canvas, bottom + 56, result, "The frequency of different profiles")
 
 
@@ -120,7 +117,7 @@ def pip_figure(result: HeteropecillyResult) -> Figure:
         canvas.path((f"M{at:.2f} 210V{to:.1f}" for at, to in bars), stroke=SKY, stroke_width=width)
         canvas.line(x(bins.repeat(2)[1:-1]), y(expected.repeat(2)), stroke=INK, stroke_width=1.3)
         draw_axes(canvas, x, y, label, "Sites (%)")
-    _key(canvas, 60, 258, {"Data": SKY, "Null": INK})
+    draw_key(canvas, 60, 258, {"Data": SKY, "Null": INK})
     return _finished(canvas, 266, result, "PIP and p-values against the null")
 
 
@@ -129,7 +126,7 @@ def composition_figure(result: HeteropecillyResult) -> Figure:
     frequencies, canvas = 100 * result.comparison.observed.composition, Canvas()
     departures = frequencies - frequencies.mean(axis=0)
     left, full = _name_width(result), max(1.0, float(abs(departures).max()))
-    width = (_WIDTH - 12 - left) / len(PAML_ORDER)
+    width = (WIDTH - 12 - left) / len(PAML_ORDER)
     for column, letter in enumerate(PAML_ORDER):
         canvas.text(left + (column + 0.5) * width, 12, letter, "middle")
     for row, name in enumerate(result.clades.names):
@@ -141,8 +138,8 @@ def composition_figure(result: HeteropecillyResult) -> Figure:
             text = f"{frequencies[row, column]:.1f}"
             canvas.text(left + (column + 0.5) * width, top + 10, text, "middle", size=_SMALL)
     key = {"Above the mean of the clades (%)": VERMILION, "Below it": BLUE}
-    _key(canvas, left, top + 36, key)
-    return canvas.figure(_WIDTH, top + 48, "The composition of each clade")
+    draw_key(canvas, left, top + 36, key)
+    return canvas.figure(WIDTH, top + 48, "The composition of each clade")
 
 
 def excess_figure(result: HeteropecillyResult) -> Figure:
@@ -153,7 +150,7 @@ def excess_figure(result: HeteropecillyResult) -> Figure:
     shown = shown[np.argsort(-profiles.hydropathy[shown], kind="stable")]
     columns = ("excess", "excess_null_low", "excess_null_high")
     values = np.array([own[name].reshape(-1, len(profiles))[:, shown] for name in columns])
-    x = Scale(-0.5, len(shown) - 0.5, 66, _WIDTH - 12)
+    x = Scale(-0.5, len(shown) - 0.5, 66, WIDTH - 12)
     places, width = x(np.arange(len(shown))), min(40, 0.9 * (x.end - x.start) / len(shown))
     names = [profiles.names[at] for at in shown]
     for place, profile, name in zip(places, profiles.values[shown], names, strict=True):
@@ -172,7 +169,7 @@ def excess_figure(result: HeteropecillyResult) -> Figure:
         draw_axes(canvas, x, y, None, "Sites", name)
         bottom = y.start
     key = {"Excess": VERMILION, "Lack": BLUE, "Range of the null replicates": _NULL}
-    _key(canvas, x.start, bottom + 18, key)
+    draw_key(canvas, x.start, bottom + 18, key)
     return _finished(canvas, bottom + 26, result, "Excess and lack of each profile in each clade")
 
 
@@ -185,7 +182,7 @@ def top_sites(result: HeteropecillyResult) -> NDArray[np.intp]:
 def top_sites_figure(result: HeteropecillyResult) -> Figure:
     """The posterior mean profile, in each clade, of the sites with the least p-values."""
     own, canvas, left = result.affiliations, Canvas(), _name_width(result)
-    chosen, width = top_sites(result), (_WIDTH - 12 - left) / TOP_SITES
+    chosen, width = top_sites(result), (WIDTH - 12 - left) / TOP_SITES
     places = left + (np.arange(len(chosen)) + 0.5) * width
     scores, height = result.comparison.observed.neg_log_pip, 62 if len(own.residues) <= 6 else 40
     canvas.text(left - 8, 10, "Site", "end", size=_SMALL)
@@ -198,7 +195,7 @@ def top_sites_figure(result: HeteropecillyResult) -> Figure:
     for row, name in enumerate(result.clades.names):
         y = Scale(0, 1, 30 + (row + 1) * height, 36 + row * height)
         middle = (y.start + y.end) / 2
-        canvas.line([left, _WIDTH - 12], y.end - 3, stroke=RULE, stroke_width=0.6)
+        canvas.line([left, WIDTH - 12], y.end - 3, stroke=RULE, stroke_width=0.6)
         canvas.text(left - 8, middle, shortened(name, left - 14, 10.0), "end", size=10.0)
         for place, site in zip(places, chosen, strict=True):
             if not own.residues[row, site]:
@@ -218,7 +215,7 @@ def removal_figure(result: HeteropecillyResult) -> Figure:
     canvas, bottom, last = Canvas(), 0.0, removal.steps[-1].percent
     for group in removal.groups:
         y = Scale(-4, 104, bottom + 180, bottom + 44)
-        canvas.text(66, bottom + 14, shortened(group, _WIDTH - 80, 13.0), size=13.0)
+        canvas.text(66, bottom + 14, shortened(group, WIDTH - 80, 13.0), size=13.0)
         for left, model in zip((66, 446), reversed(removal.models), strict=True):
             x = Scale(-0.04 * last, 1.04 * last, left, left + 302)
             # Lines often coincide at 0 or 100, so each is set a little apart.
@@ -229,7 +226,7 @@ def removal_figure(result: HeteropecillyResult) -> Figure:
                 entry.draw(canvas, places, support, slice(None))
             draw_axes(canvas, x, y, _REMOVED_LABEL, "Support (%)", model)
         bottom = y.start + 42
-    bottom = draw_legend(canvas, series, 66, _WIDTH - 12, bottom)
+    bottom = draw_legend(canvas, series, 66, WIDTH - 12, bottom)
     return _finished(canvas, bottom, result, "Support as sites are removed")
 
 
@@ -249,7 +246,7 @@ def shared_figure(result: HeteropecillyResult) -> Figure:
             entry.draw(canvas, x(percents), y(counts), slice(None))
         title = f"Removing the {ORDERS[order]} sites"
         draw_axes(canvas, x, y, _REMOVED_LABEL, "Sites with a shared profile", title)
-    bottom = draw_legend(canvas, series, 66, _WIDTH - 12, 244)
+    bottom = draw_legend(canvas, series, 66, WIDTH - 12, 244)
     return _finished(canvas, bottom, result, "Shared profiles as sites are removed")
 
 
@@ -267,15 +264,5 @@ def _name_width(result: HeteropecillyResult) -> float:
     return min(150, max(60, *(18 + text_width(name, 10.0) for name in result.clades.names)))
 
 
-def _key(canvas: Canvas, left: float, y: float, colours: dict[str, str]) -> None:
-    for label, colour in colours.items():
-        canvas.box(left, y - 5, 10, 10, fill=colour)
-        canvas.text(left + 15, y, label, size=10.0)
-        left += 36 + text_width(label, 10.0)
-
-
 def _finished(canvas: Canvas, bottom: float, result: HeteropecillyResult, title: str) -> Figure:
-    if not result.converged:
-        canvas.text(_WIDTH - 12, bottom + 12, "Some chains had not converged.", "end", fill=MUTED)
-        bottom += 17
-    return canvas.figure(_WIDTH, bottom + 8, title)
+    return canvas.finish(bottom, title, "" if result.converged else UNCONVERGED)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from catcore.figures.axes import MINUS, Scale, Series, draw_axes, draw_legend
-from catcore.figures.canvas import MUTED, RULE, Canvas, Figure
+from catcore.figures.canvas import RULE, WIDTH, Canvas, Figure
 from catcore.figures.constraint import half_planes
 from catcore.study.result import CURVE, PANEL, StudyResult
 
 if TYPE_CHECKING:
     import polars as pl
 
-_WIDTH, _LEFT = 760, 66
+_LEFT = 66
 
 
 def study_figures(result: StudyResult) -> dict[str, Figure]:
@@ -32,7 +32,7 @@ def recovery_figure(result: StudyResult) -> Figure:
     """The share of replicates in which each method finds the true tree, against p."""
     series, canvas, bottom = _series(result), Canvas(), 0.0
     panels = result.recovery.drop_nulls("rate").sort("p").partition_by(PANEL, as_dict=True)
-    width = 302 if len(panels) > 1 else _WIDTH - _LEFT - 12
+    width = 302 if len(panels) > 1 else WIDTH - _LEFT - 12
     for index, (panel, rows) in enumerate(panels.items()):
         left, top = _LEFT + index % 2 * 380, 28 + index // 2 * 270
         x = Scale.around(rows["p"].to_numpy(), left, left + width, 0.07)
@@ -95,8 +95,7 @@ def _title(tree: Any, q: Any, sites: Any) -> str:
 
 
 def _finished(canvas: Canvas, top: float, result: StudyResult, note: str, title: str) -> Figure:
-    bottom = draw_legend(canvas, list(_series(result).values()), _LEFT, _WIDTH - 12, top)
+    bottom = draw_legend(canvas, list(_series(result).values()), _LEFT, WIDTH - 12, top)
     if count := result.summary()["not_converged"]:
         note += f" The chains of {count:,} cells had not converged."
-    canvas.text(_LEFT, bottom + 10, note, fill=MUTED)
-    return canvas.figure(_WIDTH, bottom + 25, title)
+    return canvas.finish(bottom, title, note)

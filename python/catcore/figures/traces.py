@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from catcore.figures.axes import Scale, Series, draw_axes
-from catcore.figures.canvas import MUTED, Canvas, Figure
+from catcore.figures.axes import Scale, Series, draw_axes, draw_key
+from catcore.figures.canvas import MUTED, WIDTH, Canvas, Figure
 from catcore.sampling import ProfilesResult
 
 MEANINGS = {
@@ -17,7 +17,6 @@ MEANINGS = {
     "rrmean": "Exchangeability mean",
 }
 
-_WIDTH = 760
 _PANELS_PER_ROW = 3
 _POINTS = 300
 _BURNIN = "#eef1f4"
@@ -45,10 +44,8 @@ def trace_figure(result: ProfilesResult) -> Figure:
         is_lowest = index + _PANELS_PER_ROW >= len(statistics)
         draw_axes(canvas, x, y, "Sweep" if is_lowest else "", title=MEANINGS.get(name, name))
     bottom = y.start + 52
-    entries = [(f"chain {at + 1}", Series("", at).colour) for at in range(min(len(chains), 7))]
-    for index, (label, colour) in enumerate([*entries, ("burn-in", _BURNIN)]):
-        canvas.box(66 + 72 * index, bottom - 5, 14, 10, fill=colour)
-        canvas.text(85 + 72 * index, bottom, label)
+    key = {f"chain {at + 1}": Series("", at).colour for at in range(min(len(chains), 7))}
+    draw_key(canvas, 66, bottom, key | {"burn-in": _BURNIN})
     if not result.converged:
-        canvas.text(_WIDTH - 18, bottom, "not converged", "end", fill=MUTED)
-    return canvas.figure(_WIDTH, bottom + 14, "Traces of the chains")
+        canvas.text(WIDTH - 18, bottom, "not converged", "end", fill=MUTED)
+    return canvas.figure(WIDTH, bottom + 14, "Traces of the chains")

@@ -12,13 +12,13 @@ from catcore.figures.canvas import (
     INK,
     MUTED,
     VERMILION,
+    WIDTH,
     Canvas,
     Figure,
     shortened,
     text_width,
 )
 
-_WIDTH = 760
 _NAME_SIZE, _LABEL_SIZE = 10.0, 7.5
 _FULL_SUPPORT = "100"
 
@@ -38,7 +38,7 @@ def tree_figure(tree: Tree, outgroup: str | Sequence[str] = (), note: str = "") 
     tree = tree.rooted_on(outgroup or _longest_shared(tree, tree))
     has_lengths = bool(np.isfinite(tree.lengths).all() and tree.lengths.any())
     canvas, depths = Canvas(), _depths(tree) if has_lengths else _levels(tree)
-    layout = _draw_tree(canvas, tree, depths, 10, _WIDTH - 10, 6)
+    layout = _draw_tree(canvas, tree, depths, 10, WIDTH - 10, 6)
     left, bottom = layout.x[-1], layout.bottom + 16
     # On short branches the numbers would run into each other, and most of them are 100.
     labels = _labels(tree)
@@ -55,8 +55,8 @@ def tree_figure(tree: Tree, outgroup: str | Sequence[str] = (), note: str = "") 
         canvas.line([left, end], bottom, stroke=INK, stroke_width=0.9)
         canvas.text(end + 5, bottom, f"{bar:g} substitutions per site", size=9.0, fill=MUTED)
     if note:
-        canvas.text(_WIDTH - 10, bottom, note, "end", fill=MUTED)
-    return canvas.figure(_WIDTH, bottom + 10, "A tree")
+        canvas.text(WIDTH - 10, bottom, note, "end", fill=MUTED)
+    return canvas.figure(WIDTH, bottom + 10, "A tree")
 
 
 def comparison_figure(
@@ -71,9 +71,9 @@ def comparison_figure(
     canvas = Canvas()
     for left, title, tree, other, colour in [
         (10, titles[0], first, second, VERMILION),
-        (_WIDTH / 2 + 10, titles[1], second, first, BLUE),
+        (WIDTH / 2 + 10, titles[1], second, first, BLUE),
     ]:
-        right, own = left + _WIDTH / 2 - 20, tree.splits().keys() - other.splits().keys()
+        right, own = left + WIDTH / 2 - 20, tree.splits().keys() - other.splits().keys()
         canvas.text(left, 12, shortened(title, right - left, 12.0), size=12.0)
         tree = tree.rooted_on(outgroup)
         layout = _draw_tree(canvas, tree, _levels(tree), left, right, 26)
@@ -92,7 +92,7 @@ def comparison_figure(
         for _, end, y in branches:
             canvas.add("circle", cx=end, cy=y, r=2.6, fill=colour)
         _draw_labels(canvas, layout, _labels(tree))
-    return canvas.figure(_WIDTH, bottom + 10, f"{titles[0]} and {titles[1]}")
+    return canvas.figure(WIDTH, bottom + 10, f"{titles[0]} and {titles[1]}")
 
 
 def _longest_shared(tree: Tree, other: Tree) -> tuple[str, ...]:

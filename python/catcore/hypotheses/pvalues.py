@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from catcore.data.counts import is_count
 from catcore.data.tables import Table, table
 from catcore.errors import InputError
 from catcore.hypotheses.au import SCALES, AuFit, fit_au
@@ -33,9 +34,7 @@ _WHOLE = 720_720
 
 def check_replicates(replicates: int | None, trees: int) -> None:
     replicates = _REFINED_REPLICATES if replicates is None else replicates
-    if not isinstance(replicates, int | np.integer) or not (
-        MIN_REPLICATES <= replicates <= MAX_REPLICATES
-    ):
+    if not is_count(replicates, MIN_REPLICATES, MAX_REPLICATES):
         raise InputError(
             f"the tests take {MIN_REPLICATES} to {MAX_REPLICATES:,} replicates, not {replicates}"
         )

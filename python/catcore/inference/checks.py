@@ -1,9 +1,8 @@
 """Refuses a search that cannot be done, and declares its cost, without computing anything."""
 
-import numpy as np
-
 from catcore import costs
 from catcore.data.alignment import Alignment
+from catcore.data.counts import is_count
 from catcore.data.model import Model
 from catcore.data.names import find_names, listed
 from catcore.data.provenance import located
@@ -34,7 +33,7 @@ def check_search(
         "the standard bootstrap": standard_bootstrap,
     }
     for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or not 0 <= count <= MAX_REPLICATES:
+        if not is_count(count, 0, MAX_REPLICATES):
             raise InputError(f"{name} takes 0 to {MAX_REPLICATES:,} replicates, not {count}")
     if topology is not None:
         topology.for_taxa(alignment.names)

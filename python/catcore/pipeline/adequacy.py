@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from catcore import costs, figures
 from catcore.arguments import (
     AlignmentLike,
@@ -19,13 +17,14 @@ from catcore.checks.adequacy import DEFAULT_REPLICATES, REPLICATES_RANGE, needs_
 from catcore.checks.posterior import Posterior, RunLike
 from catcore.data.alignment import Alignment
 from catcore.data.alphabet import STATES
+from catcore.data.counts import is_count
 from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.names import listed
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.io.text import FilePath
 from catcore.io.writers import format_trees
-from catcore.pipeline import checking
+from catcore.pipeline import checking, reporting
 from catcore.pipeline.folders import alignment_of, as_list
 from catcore.report import checks, methods
 from catcore.sampling import SamplerSettings
@@ -37,7 +36,7 @@ from catcore.storage import (
     resolve_threads,
 )
 
-OUTPUTS = (*adequacy.OUTPUTS, "topology.nwk", checking.REPORT, *figures.patterns("adequacy"))
+OUTPUTS = (*adequacy.OUTPUTS, "topology.nwk", reporting.REPORT, *figures.patterns("adequacy"))
 
 
 def check_adequacy(
@@ -115,7 +114,7 @@ def check_adequacy(
                 checks.adequacy(result, drawn),
                 methods.methods([methods.adequacy(result, replicates, alignment, session.seed)]),
             ]
-            checking.write_report(session, "Adequacy of models", alignment, parts, drawn, formats)
+            reporting.write_report(session, "Adequacy of models", alignment, parts, drawn, formats)
             session.finish(result.summary())
     return result
 
@@ -126,7 +125,7 @@ def _as_pmsf(model: Model) -> Model:
 
 def _check_replicates(alignment: Alignment, models: int, replicates: int) -> None:
     least, most = REPLICATES_RANGE
-    if not isinstance(replicates, int | np.integer) or not least <= replicates <= most:
+    if not is_count(replicates, least, most):
         raise InputError(f"the checks take {least} to {most:,} replicates, not {replicates}")
     if alignment.codes.min() >= STATES:
         raise InputError("the alignment has no residue to check")

@@ -1,11 +1,9 @@
 """What `compare_hypotheses`, `check_adequacy` and `cross_validate` do alike."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
-from catcore import figures
 from catcore.arguments import ModelLike, as_model, resolve_model
 from catcore.data.alignment import Alignment
 from catcore.data.model import HOMOGENEOUS, Model
@@ -16,11 +14,8 @@ from catcore.errors import InputError
 from catcore.hypotheses import check_fits
 from catcore.inference import check_search
 from catcore.inference.search import default_guide
-from catcore.report import Section, page
 from catcore.sampling import SamplerSettings
 from catcore.storage import Session
-
-REPORT = "report.html"
 
 
 def as_models(given: Sequence[ModelLike]) -> list[Model]:
@@ -73,25 +68,3 @@ def refuse_idle_options(settings: SamplerSettings) -> None:
         raise InputError(
             "no chains are to be run, so leave out --chains, --sweeps, --burnin and --max-sweeps"
         )
-
-
-def write_report(
-    session: Session,
-    title: str,
-    alignment: Alignment,
-    sections: Sequence[Section],
-    drawn: Mapping[str, figures.Figure],
-    formats: Sequence[str],
-    prefix: str = "",
-    model: str | None = None,
-) -> None:
-    """The page, and each of its figures as a file."""
-    figures.write_figures(session, drawn, formats, prefix)
-    name = f" of {Path(alignment.source.file).name}" if alignment.source else ""
-    facts = [
-        f"{alignment.taxa:,} taxa",
-        f"{alignment.sites:,} sites",
-        model,
-        f"seed {session.seed}",
-    ]
-    session.write(REPORT, page(f"{title}{name}", " · ".join(filter(None, facts)), sections))

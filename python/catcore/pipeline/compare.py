@@ -32,7 +32,7 @@ from catcore.hypotheses import (
     check_replicates,
 )
 from catcore.io.text import FilePath
-from catcore.pipeline import checking
+from catcore.pipeline import checking, reporting
 from catcore.pipeline.cca import MAX_HYPOTHESES
 from catcore.pipeline.folders import alignment_of, as_list, trees_of
 from catcore.report import checks, methods
@@ -41,7 +41,7 @@ from catcore.storage import ProgressCallback, Scheduler, open_session, repeated,
 
 OUTPUTS = (
     *comparison.OUTPUTS,
-    checking.REPORT,
+    reporting.REPORT,
     *figures.patterns("guides", "cca", "cca-*-vs-*", "genes", "genes-*-vs-*"),
 )
 
@@ -135,7 +135,7 @@ def compare_hypotheses(
                 methods.methods([methods.comparison(result, alignment, session.seed)]),
             ]
             title = "Comparison of hypotheses"
-            checking.write_report(session, title, alignment, parts, drawn, formats)
+            reporting.write_report(session, title, alignment, parts, drawn, formats)
             session.finish(result.summary())
     return result
 

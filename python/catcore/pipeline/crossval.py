@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from catcore import figures
 from catcore.arguments import (
     AlignmentLike,
@@ -16,18 +14,19 @@ from catcore.arguments import (
 from catcore.checks import CrossValidation, crossval
 from catcore.checks.crossval import DEFAULT_FOLDS, MAX_FOLDS
 from catcore.data.alignment import Alignment
+from catcore.data.counts import is_count
 from catcore.data.model import Model
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.io.text import FilePath, expanded
 from catcore.io.writers import format_trees
-from catcore.pipeline import checking
+from catcore.pipeline import checking, reporting
 from catcore.pipeline.folders import alignment_of, as_list
 from catcore.report import checks, methods
 from catcore.sampling import SamplerSettings
 from catcore.storage import ProgressCallback, Scheduler, open_session, repeated, resolve_threads
 
-OUTPUTS = (*crossval.OUTPUTS, "topology.nwk", checking.REPORT, *figures.patterns("crossval"))
+OUTPUTS = (*crossval.OUTPUTS, "topology.nwk", reporting.REPORT, *figures.patterns("crossval"))
 
 
 def cross_validate(
@@ -93,7 +92,7 @@ def cross_validate(
             drawn = {"crossval": figures.crossval_figure(result)}
             text = methods.crossval(result, folds, replicates, alignment, session.seed)
             parts = [checks.crossval(result, drawn), methods.methods([text])]
-            checking.write_report(session, "Cross-validation", alignment, parts, drawn, formats)
+            reporting.write_report(session, "Cross-validation", alignment, parts, drawn, formats)
             session.finish(result.summary())
     return result
 
@@ -102,9 +101,9 @@ def _check_folds(alignment: Alignment, folds: int, replicates: int) -> None:
     most = min(MAX_FOLDS, alignment.sites // 2)
     if most < 2:
         raise InputError("cross-validation needs at least four sites")
-    if not isinstance(folds, int | np.integer) or not 2 <= folds <= most:
+    if not is_count(folds, 2, most):
         raise InputError(f"{alignment.sites:,} sites can make 2 to {most} folds, not {folds}")
-    if not isinstance(replicates, int | np.integer) or not 1 <= replicates <= folds:
+    if not is_count(replicates, 1, folds):
         raise InputError(
             f"each replicate holds out one of the {folds} folds, so there can be 1 to {folds}, "
             f"not {replicates}; --folds sets their number"

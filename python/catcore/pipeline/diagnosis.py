@@ -15,7 +15,7 @@ from catcore.data.model import HOMOGENEOUS
 from catcore.data.profiles import keff
 from catcore.hypotheses import Contender, fit_hypotheses
 from catcore.io.writers import convergence_note
-from catcore.pipeline import checking
+from catcore.pipeline import reporting
 from catcore.pipeline.result import RunResult
 from catcore.report import Section, checks, methods, sections
 from catcore.report.page import paragraph
@@ -24,7 +24,7 @@ from catcore.storage import Session
 
 _FIGURES = ("tree", "guide-vs-final", "traces", "keff", "logos", "cca", "genes", "symmetry")
 OUTPUTS = (
-    checking.REPORT,
+    reporting.REPORT,
     *iteration.OUTPUTS,
     *(f"compare/{name}" for name in mixture.OUTPUTS),
     *(f"cca/{name}" for name in composition.result.OUTPUTS),
@@ -142,4 +142,4 @@ def write_report(result: RunResult, alignment: Alignment, plan: Plan, session: S
         parts.append(Section("Composition across taxa", [paragraph(text)]))
     parts.append(methods.methods(sentences))
     title, model = "CAT-PMSF analysis", result.final.model.name
-    checking.write_report(session, title, alignment, parts, drawn, plan.formats, "figures/", model)
+    reporting.write_report(session, title, alignment, parts, drawn, plan.formats, "figures/", model)

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from catcore import figures, shifts
 from catcore.arguments import AlignmentLike, MixtureLike, ModelLike, TreeLike, as_model
 from catcore.data.alignment import MAX_TAXA, MIN_TAXA
+from catcore.data.counts import require_count
 from catcore.data.names import duplicates, listed
 from catcore.errors import InputError
 from catcore.figures import shifts as shift_figures
 from catcore.io.text import FilePath
-from catcore.pipeline.checking import REPORT, write_report
 from catcore.pipeline.folders import as_list
+from catcore.pipeline.reporting import REPORT, write_report
 from catcore.report.shifts import shift_sections
 from catcore.sampling import SamplerSettings
 from catcore.shifts import HeteropecillyResult, Settings, Stability, Steps, removal
 from catcore.shifts.inputs import CladesLike, GroupsLike, as_groups
 from catcore.shifts.jobs import CAT
-from catcore.shifts.settings import DEFAULT_NULL_MODEL, require_count
+from catcore.shifts.settings import DEFAULT_NULL_MODEL
 from catcore.shifts.steps import as_common_profiles
 from catcore.storage import ProgressCallback, Scheduler, open_session
 

@@ -8,17 +8,15 @@ import numpy as np
 
 from catcore import __version__
 from catcore.data.tables import Table
-from catcore.figures import Figure
 from catcore.figures.axes import MINUS
 from catcore.figures.markup import Markup
 from catcore.figures.shifts import PIP_LABEL, top_sites
 from catcore.report import methods
 from catcore.report.page import Finding, Section, bullets, captioned, data_table, folded, paragraph
+from catcore.report.sections import Figures
 from catcore.shifts import HeteropecillyResult, Steps, recoding
 from catcore.shifts.removal import ORDERS, STEP_PERCENT
 from catcore.shifts.steps import RESERVE_NOTE
-
-Figures = Mapping[str, Figure]
 
 _MAX_ROWS = 120
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from catcore.io.text import FilePath, expanded
 from catcore.storage.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 
 DRAWS_FILE = "draws.npz"
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,12 @@ class Draw:
             "weights": self.weights[kept],
             "allocation": allocation.astype(np.uint32),
         }
+
+
+def evenly_spread(items: Sequence[_Item], most: int) -> list[_Item]:
+    """Up to `most`, from the first to the last."""
+    picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[pick] for pick in picks]
 
 
 #: These have an entry for each component, so draws are joined end to end rather than stacked.

@@ -28,7 +28,7 @@ from catcore.errors import InputError
 from catcore.io.models import parse_model
 from catcore.io.text import FilePath
 from catcore.sampling.convergence import MIN_ESS, Verdict, judge, next_check
-from catcore.sampling.draws import Draw
+from catcore.sampling.draws import Draw, evenly_spread
 from catcore.sampling.record import Record
 from catcore.sampling.remote import RemoteChains
 from catcore.sampling.result import OUTPUTS, ProfilesResult
@@ -218,7 +218,5 @@ def _result(record: Record, guide: Tree, model: Model) -> ProfilesResult:
 
 
 def _thinned(draws: Sequence[Draw]) -> tuple[Draw, ...]:
-    sweeps = np.unique([draw.sweep for draw in draws])
-    picks = np.linspace(0, len(sweeps) - 1, min(len(sweeps), DRAWS_PER_CHAIN)).round().astype(int)
-    chosen = set(sweeps[picks].tolist())
+    chosen = set(evenly_spread(sorted({draw.sweep for draw in draws}), DRAWS_PER_CHAIN))
     return tuple(sorted((d for d in draws if d.sweep in chosen), key=lambda d: (d.chain, d.sweep)))

@@ -6,6 +6,7 @@ from typing import Any
 
 from catcore import costs
 from catcore.data.alignment import Alignment
+from catcore.data.counts import is_count, require_count
 from catcore.data.model import Model
 from catcore.errors import InputError
 from catcore.storage import require_memory
@@ -27,13 +28,12 @@ class SamplerSettings:
     max_sweeps: int | None = None
 
     def __post_init__(self) -> None:
-        if not 1 <= self.chains <= MAX_CHAINS:
-            raise InputError(f"there can be 1 to {MAX_CHAINS} chains, not {self.chains}")
+        require_count(self.chains, 1, MAX_CHAINS, "chains")
         if self.sweeps is not None and self.max_sweeps is not None:
             raise InputError("--sweeps fixes the length, so leave out --max-sweeps")
-        if not 1 <= self.limit <= MAX_SWEEPS:
+        if not is_count(self.limit, 1, MAX_SWEEPS):
             raise InputError(f"a chain can have 1 to {MAX_SWEEPS:,} sweeps, not {self.limit}")
-        if self.burnin is not None and not 0 <= self.burnin < self.limit:
+        if self.burnin is not None and not is_count(self.burnin, 0, self.limit - 1):
             raise InputError(
                 f"the burn-in must be from 0 to fewer than the {self.limit} sweeps, "
                 f"not {self.burnin}"

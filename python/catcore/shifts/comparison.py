@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from catcore.data.alphabet import PAML_ORDER
 from catcore.data.tables import Table, stacked, table
+from catcore.hypotheses.corrections import false_discovery_rates
 from catcore.hypotheses.pvalues import LEVEL
 from catcore.shifts.measures import DEFAULT_THRESHOLD, Differences, Measures, share
 from catcore.shifts.profiles import ProfileSet
 from catcore.shifts.statistics import (
     Outcome,
     chi_square,
-    false_discovery_rates,
     independence,
     kolmogorov_smirnov,
     quantile_edges,

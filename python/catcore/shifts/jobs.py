@@ -16,7 +16,7 @@ from catcore.data.tree import Tree
 from catcore.inference import search_tree
 from catcore.io.models import parse_model
 from catcore.sampling import Draw, ProfilesResult, SamplerSettings, run_chains
-from catcore.sampling.draws import pack_draws
+from catcore.sampling.draws import evenly_spread, pack_draws
 from catcore.sampling.scoring import DrawScorer
 from catcore.shifts.measures import Affiliations, Measures, log_sum_exp
 from catcore.shifts.profiles import ProfileSet, Stability, stable_profiles
@@ -195,7 +195,7 @@ def averaged(
 ) -> dict[str, NDArray[Any]]:
     """One clade's share of `Affiliations`. Probabilities are averaged without leaving log space."""
     scorer = DrawScorer(alignment, tree, session.threads)
-    scored, mapped = _spread(draws, SCORED_DRAWS), _spread(draws, HISTORIES)
+    scored, mapped = evenly_spread(draws, SCORED_DRAWS), evenly_spread(draws, HISTORIES)
     total = log_posteriors(scorer, scored[0])
     for draw in scored[1:]:
         # NumPy's own logaddexp is not vectorised.
@@ -209,11 +209,6 @@ def averaged(
         "substitutions": np.asarray(counts / len(mapped)),
         "spans": spanned_shares(alignment, Tree(tree.names, tree.parents, lengths)),
     }
-
-
-def _spread(draws: Sequence[Draw], most: int) -> list[Draw]:
-    picks = np.linspace(0, len(draws) - 1, min(most, len(draws))).round().astype(int)
-    return [draws[pick] for pick in picks]
 
 
 def _reallocated(draw: Draw, alignment: Alignment, tree: Tree, session: Session) -> Draw:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from catcore.arguments import ModelLike, as_model
 from catcore.data.alignment import Alignment
+from catcore.data.counts import require_count
 from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.provenance import digest
 from catcore.data.tables import Table, stacked, table
@@ -21,7 +22,6 @@ from catcore.io.models import parse_model
 from catcore.sampling import SamplerSettings, run_chains
 from catcore.shifts import jobs
 from catcore.shifts.inputs import GroupsLike, as_groups
-from catcore.shifts.settings import require_count
 from catcore.shifts.steps import Steps
 from catcore.storage import Checkpoint, Session, repeated
 

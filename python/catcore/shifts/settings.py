@@ -3,8 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
+from catcore.data.counts import require_count
 from catcore.errors import InputError
 from catcore.sampling import SamplerSettings
 from catcore.shifts.measures import DEFAULT_THRESHOLD
@@ -58,8 +57,3 @@ class Settings:
 
     def adjustable(self) -> dict[str, Any]:
         return {"threshold": self.threshold, **self.sampler.adjustable()}
-
-
-def require_count(value: object, least: int, most: int, things: str) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise InputError(f"there can be {least:,} to {most:,} {things}, not {value}")

@@ -59,15 +59,6 @@ def quantile_edges(values: NDArray[Any], classes: int) -> NDArray[np.float64]:
     return np.asarray(np.quantile(values, np.arange(1, classes) / classes), dtype=np.float64)
 
 
-def false_discovery_rates(p_values: ArrayLike) -> NDArray[np.float64]:
-    """Benjamini and Hochberg's: the least rate at which each test is a discovery."""
-    p = np.asarray(p_values, dtype=np.float64)
-    order, rates = np.argsort(p, kind="stable"), np.empty(len(p))
-    scaled = p[order] * len(p) / np.arange(1, len(p) + 1)
-    rates[order] = np.minimum.accumulate(scaled[::-1])[::-1]
-    return rates
-
-
 def matched_p_values(
     scores: NDArray[np.float64],
     traits: NDArray[np.float64],

@@ -18,6 +18,7 @@ from catcore.arguments import (
 )
 from catcore.data.alignment import Alignment, check_size
 from catcore.data.alphabet import STATES
+from catcore.data.counts import is_count
 from catcore.data.mixture import Mixture
 from catcore.data.model import Model
 from catcore.data.names import find_names, listed
@@ -132,7 +133,7 @@ def _rates(given: RatesLike | None) -> SiteRows | None:
 def _sites(
     sites: int | None, gaps: Alignment | None, rates: SiteRows | None, source: ProfileSource | None
 ) -> int:
-    if sites is not None and (not isinstance(sites, int | np.integer) or sites < 1):
+    if sites is not None and not is_count(sites, 1):
         raise InputError(f"the number of sites must be a positive whole number, not {sites}")
     counts = {
         "--sites": sites,

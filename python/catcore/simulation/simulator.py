@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from catcore.arguments import AlignmentLike, ModelLike, TreeLike, as_alignment, as_tree
+from catcore.data.counts import require_count
 from catcore.data.tree import Tree
 from catcore.errors import InputError
 from catcore.io.text import FilePath, expanded
@@ -70,8 +71,7 @@ def simulate(
         shift_profiles=shift_profiles,
         convergent=convergent,
     )
-    if not isinstance(replicates, int | np.integer) or not 1 <= replicates <= MAX_REPLICATES:
-        raise InputError(f"there can be 1 to {MAX_REPLICATES:,} replicates, not {replicates}")
+    require_count(replicates, 1, MAX_REPLICATES, "replicates")
     if (format := format.lower()) not in files.ALIGNMENT_FILES:
         raise InputError(f"the format is fasta or phylip, not {format!r}")
     if out is not None:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from catcore.arguments import ModelLike, as_model
 from catcore.data.alignment import check_size
+from catcore.data.counts import is_count
 from catcore.data.model import HOMOGENEOUS, Model
 from catcore.data.names import duplicates
 from catcore.data.provenance import digest
@@ -84,7 +83,7 @@ def as_grid(
     truth: Model,
 ) -> list[Cell]:
     """`truth` is the model of the simulations."""
-    if not isinstance(replicates, int | np.integer) or replicates < 1:
+    if not is_count(replicates, 1):
         raise InputError(f"a study needs at least one replicate, not {replicates}")
     points: list[Any] = [
         _axis("tree type", trees, lambda kind: _one_of(kind, TREE_TYPES, "tree type")),
@@ -128,7 +127,7 @@ def _length(given: float) -> float:
 
 
 def _sites(given: int) -> int:
-    if not isinstance(given, int | np.integer) or given < 1:
+    if not is_count(given, 1):
         raise InputError(f"the number of sites must be a positive whole number, not {given}")
     check_size(4, given)
     return int(given)
