@@ -25,11 +25,7 @@ pub struct Parsimony<'a> {
 
 impl<'a> Parsimony<'a> {
     pub fn new(tree: &'a Tree) -> Self {
-        let mut children = vec![Vec::new(); tree.root() + 1 - tree.tips()];
-        for (node, parent) in tree.parents().iter().enumerate() {
-            children[parent - tree.tips()].push(node);
-        }
-        Self { tree, children, sets: vec![0; tree.root() + 1] }
+        Self { tree, children: tree.children(), sets: vec![0; tree.root() + 1] }
     }
 
     /// The fewest changes that explain a column (Hartigan 1973). An ambiguous residue is missing.

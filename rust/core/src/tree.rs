@@ -42,4 +42,13 @@ impl Tree {
     pub fn parents(&self) -> &[usize] {
         &self.parents
     }
+
+    /// Those of each inner node.
+    pub fn children(&self) -> Vec<Vec<usize>> {
+        let mut children = vec![Vec::new(); self.root() + 1 - self.tips];
+        for (node, parent) in self.parents.iter().enumerate() {
+            children[parent - self.tips].push(node);
+        }
+        children
+    }
 }

@@ -17,16 +17,12 @@ impl Data {
     /// As in PhyloBayes, an ambiguous residue counts as missing.
     pub fn new(alignment: &Alignment, tree: Tree) -> Result<Self> {
         require(alignment.taxa() == tree.tips(), "the tree needs one tip per taxon")?;
-        let mut children = vec![Vec::new(); tree.root() + 1 - tree.tips()];
-        for (node, parent) in tree.parents().iter().enumerate() {
-            children[parent - tree.tips()].push(node);
-        }
         let columns = (0..alignment.sites()).flat_map(|site| alignment.column(site));
         let codes: Vec<u8> = columns.map(|&code| code.min(MISSING)).collect();
         let seen = |column: &[u8]| column.iter().fold(0, |seen, code| seen | 1 << code);
         let residues =
             codes.chunks(tree.tips()).map(|column| seen(column) & !(1 << MISSING)).collect();
-        Ok(Self { tree, children, codes, residues })
+        Ok(Self { children: tree.children(), tree, codes, residues })
     }
 
     #[inline(always)]
