@@ -2,7 +2,7 @@
 
 `python validation/support.py calibration` counts how often supported clades are true on hard
 simulated data. `python validation/support.py published DATA STORE` sets the supports on Nematoda
-beside the CAT-PMSF paper's. Its profiles are the benchmarks', and are sampled if STORE lacks them.
+beside the CAT-PMSF paper's. Its profiles are sampled if STORE lacks them.
 """
 
 import sys
@@ -52,12 +52,16 @@ def calibration() -> None:
 
 def published(data: Path, store: Path) -> None:
     bench = Bench(data, store, Peers(data, store), repeats=1)
-    options = ["--profiles", bench.chains("nematode", "LG"), "--bootstrap", 5000, "--alrt", 1000]
-    folders = {
-        "lg": bench.kept("tree-nematode-LG", "tree", bench.alignment("nematode"), *options),
-        "gtr": bench.default_run("nematode"),
+    # Support for a weak clade follows the guide, so both sets of profiles are from the paper's.
+    alignment = bench.alignment("nematode")
+    inputs = [alignment, "--guide", bench.guide("nematode"), "--sweeps", 1536]
+    profiles = {
+        "lg": bench.chains("nematode", "LG"),
+        "gtr": bench.kept("profiles-nematode-GTR", "profiles", *inputs),
     }
-    for matrix, folder in folders.items():
+    for matrix, chains in profiles.items():
+        options = ["--profiles", chains, "--bootstrap", 5000]
+        folder = bench.kept(f"tree-nematode-{matrix}", "tree", alignment, *options)
         theirs = catcore.read_tree(data / f"nematode/catpmsf-{matrix}.nwk")
         replicates = catcore.read_trees(folder / "ultrafast-bootstrap.nwk")
         splits = [tree.for_taxa(theirs.names).splits() for tree in replicates]
