@@ -30,7 +30,7 @@ SCORED_DRAWS, HISTORIES = 16, 32
 #: A null replicate's chain discards this many autocorrelation times, and keeps as many.
 NULL_TIMES = 3
 
-_SITES_AT_ONCE = 2000
+_SITES_AT_ONCE = 500
 
 
 class Fitted(NamedTuple):
