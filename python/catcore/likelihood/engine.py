@@ -176,13 +176,16 @@ def with_frequencies_of(alignment: Alignment, model: Model) -> Model:
 def memory_needed(alignment: Alignment, model: Model, with_profiles: bool, threads: int) -> float:
     """About how many bytes a likelihood takes, with its inputs."""
     profile, eigensystem = 2 * 8 * 20, 8 * 420
-    per_site = 3 * alignment.taxa + 100
-    if with_profiles:
-        per_site += profile if model.is_poisson else profile + eigensystem
+    sites = alignment.sites * (3 * alignment.taxa + 100 + profile * with_profiles)
+    if with_profiles and not model.is_poisson:
+        # Equal columns have the same classical PMSF profile, and share its eigensystem.
+        is_classical = model.mixture == "PMSF"
+        distinct = len(set(map(bytes, alignment.codes.T))) if is_classical else alignment.sites
+        sites += distinct * eigensystem
     busy_threads = min(threads, math.ceil(alignment.sites / 16))
     tables, components = 0 if with_profiles else 8_000 * model.rate_categories, 0
     if model.components:
         tables *= busy_threads
         components = model.components.components * (eigensystem + 12_000 * busy_threads)
     per_taxon = tables + (12_000 if with_profiles else 45_000) * busy_threads
-    return alignment.sites * per_site + alignment.taxa * per_taxon + components
+    return sites + alignment.taxa * per_taxon + components

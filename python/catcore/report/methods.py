@@ -37,7 +37,7 @@ REFERENCES = {
     "mitochondrial amino acid substitutions model for animal evolutionary studies. Mol Phylogenet "
     "Evol. doi:10.1016/j.ympev.2009.01.011.",
     "Roure and Philippe 2011": "Roure B, Philippe H. 2011. Site-specific time heterogeneity of the "
-    "substitution process and its impact on phylogenetic inference. BMC Evol Biol 11:17.",
+    "substitution process and its impact on phylogenetic inference.",
     "Shimodaira 2002": "Shimodaira H. 2002. An approximately unbiased test of phylogenetic tree "
     "selection. Syst Biol 51:492-508.",
     "Szánthó et al. 2023": "Szánthó LL, Lartillot N, Szöllősi GJ, Schrempf D. 2023. "
