@@ -243,7 +243,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
             _ => return,
         };
         for entry in (0..ENTRIES).step_by(align_of::<Table<T>>() / size_of::<T>()) {
-            prefetch_index(&table.0, entry);
+            prefetch_index(table.0.as_slice(), entry);
         }
     }
 
