@@ -59,9 +59,8 @@ class Bench:
         """Chains of at least 30 autocorrelation times."""
         if model == "GTR":
             return self.default_run(name)
-        sweeps = 3072 if name == "nematode" else 5120
         inputs = [self.alignment(name), "--guide", self.guide(name), "-m", f"{model}+G4"]
-        return self.kept(f"profiles-{name}-{model}", "profiles", *inputs, "--sweeps", sweeps)
+        return self.kept(f"profiles-{name}-{model}", "profiles", *inputs, "--sweeps", 5120)
 
     def profiles(self, name: str) -> Path:
         """Site profiles in a plain file that IQ-TREE reads too."""

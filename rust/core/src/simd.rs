@@ -53,6 +53,18 @@ pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     series * ((twos.to_int::<i32x16<S>>() + 127) << 23).bitcast::<f32x16<S>>()
 }
 
+/// ln x to a relative error of 3e-7, for a positive x that is not subnormal.
+#[inline(always)]
+pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    let bits: i32x16<S> = x.bitcast();
+    let twos = (bits - std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let near_one: f32x16<S> = (bits - (twos << 23)).bitcast();
+    let ratio = (near_one - 1.0) / (near_one + 1.0);
+    let square = ratio * ratio;
+    let series = square.mul_add(2.0 / 7.0, 0.4).mul_add(square, 2.0 / 3.0).mul_add(square, 2.0);
+    twos.to_float::<f32x16<S>>().mul_add(std::f32::consts::LN_2, series * ratio)
+}
+
 /// 2^x to a relative error of 3e-6, with x held within -120 and 100 so that sums stay finite.
 #[inline(always)]
 pub fn rough_exp2<S: Simd>(x: f32x16<S>) -> f32x16<S> {

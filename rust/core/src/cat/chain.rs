@@ -34,10 +34,14 @@ pub(super) struct Key {
     seed: u64,
     chain: u64,
     sweep: u64,
-    round: u64,
+    pub round: u64,
 }
 
 impl Key {
+    pub fn at_sweep(self, sweep: u64) -> Self {
+        Self { sweep, round: 0, ..self }
+    }
+
     pub fn stream(self, draw: Draw, item: usize) -> Stream {
         stream(&[self.seed, self.chain, self.sweep, self.round, draw as u64, item as u64])
     }
@@ -52,26 +56,6 @@ pub struct Sums<'a> {
     pub exchangeabilities: &'a mut [Profile],
 }
 
-/// What the rounds of one sweep change about each site, in the order of its histories.
-pub(super) struct Slots {
-    pub labels: Vec<u32>,
-    pub categories: Vec<u8>,
-    /// The factor by which the tree has grown since the sites' times were measured.
-    pub stretch: f64,
-}
-
-impl Slots {
-    fn new(labels: impl Iterator<Item = u32>) -> Self {
-        let labels: Vec<u32> = labels.collect();
-        Self { categories: vec![0; labels.len()], labels, stretch: 1.0 }
-    }
-
-    /// How many slots make a parallel task. It never depends on the number of threads.
-    pub fn chunk(&self) -> usize {
-        (self.labels.len() / 128).clamp(128, 960).next_multiple_of(16)
-    }
-}
-
 pub struct Chain {
     pub(super) data: Arc<Data>,
     pub(super) model: Model,
@@ -79,7 +63,7 @@ pub struct Chain {
     pub(super) rounds: u64,
     pub(super) state: State,
     pub(super) components: Vec<Component>,
-    groups: Groups,
+    pub(super) groups: Groups,
     pub(super) tasks: Vec<Vec<Run>>,
     /// One for each task, and one for each slot.
     pub(super) histories: Vec<Histories>,
@@ -148,8 +132,10 @@ impl Chain {
         let sites = sums.profiles.par_iter_mut().zip(&state.allocation).with_min_len(512);
         sites.for_each(|(sum, &label)| add(sum, &self.components[label as usize].profile));
         let rates = category_rates(state.shape, 1.0);
-        for (&site, summary) in self.groups.sites.iter().zip(&self.summaries) {
-            sums.rates[site as usize] += f64::from(rates[usize::from(summary.rate)]);
+        let drawn: Vec<u8> =
+            self.summaries.par_iter().with_min_len(512).map(|site| site.rate).collect();
+        for (&site, rate) in self.groups.sites.iter().zip(drawn) {
+            sums.rates[site as usize] += f64::from(rates[usize::from(rate)]);
         }
         for (sum, row) in sums.exchangeabilities.iter_mut().zip(&state.exchangeabilities) {
             add(sum, &row.map(|value| value / exchangeability_mean));
@@ -167,7 +153,8 @@ impl Chain {
 
     fn map_by_tables(&mut self) {
         let State { exchangeabilities, lengths, shape, allocation, .. } = &self.state;
-        self.groups = Groups::new(allocation, self.components.len());
+        let order = self.data.by_likeness.iter().copied();
+        self.groups = Groups::in_order(order, allocation, self.components.len());
         self.tasks = self.groups.tasks();
         self.histories.resize_with(self.tasks.len(), Histories::default);
         Pass::new(&self.data, exchangeabilities, &self.components, lengths, *shape).map(
@@ -194,35 +181,6 @@ impl Chain {
         });
     }
 
-    /// Histories cost the most to draw, so each set serves several rounds of the other moves.
-    pub(super) fn update_parameters(&mut self, tally: &Tally) {
-        let rng = &mut self.key.stream(Draw::Parameters, 0);
-        self.update_lengths(tally, rng);
-        let allocation = &self.state.allocation;
-        let mut slots = Slots::new(self.groups.sites.iter().map(|&site| allocation[site as usize]));
-        for round in 0..self.rounds {
-            self.key.round = round;
-            let free = matches!(self.model.exchange, Exchange::Free(_));
-            // Under Poisson a site's rate and its component are independent given its history.
-            if round == 0 || !self.is_poisson() {
-                self.update_rates(&mut slots, rng);
-            }
-            if free {
-                self.slide_along_ridge(&mut slots, rng);
-            }
-            let totals = self.component_totals(&slots);
-            if free {
-                self.update_exchangeabilities(tally, &totals, rng);
-            }
-            self.update_mixture(&mut slots, &totals, rng);
-        }
-        for (&site, &label) in self.groups.sites.iter().zip(&slots.labels) {
-            self.state.allocation[site as usize] = label;
-        }
-        self.state.sweeps += 1;
-        self.key = Key { sweep: self.state.sweeps, round: 0, ..self.key };
-    }
-
     /// A move that reads exit rates from before a change of the exchangeabilities is wrong by too
     /// little for a statistical test, yet diverges on a long alignment.
     pub(super) fn components_are_current(&self) -> bool {
@@ -230,14 +188,12 @@ impl Chain {
         fresh.exits.map(f32::to_bits) == self.components[0].exits.map(f32::to_bits)
     }
 
-    pub(super) fn is_poisson(&self) -> bool {
-        matches!(self.model.exchange, Exchange::Poisson)
+    pub(super) fn is_free(&self) -> bool {
+        matches!(self.model.exchange, Exchange::Free(_))
     }
 
-    pub(super) fn padded_lengths(&self) -> Vec<f32> {
-        let mut lengths: Vec<f32> = self.state.lengths.iter().map(|&t| t as f32).collect();
-        lengths.resize(self.data.padded_branches(), 0.0);
-        lengths
+    pub(super) fn is_poisson(&self) -> bool {
+        matches!(self.model.exchange, Exchange::Poisson)
     }
 
     fn statistics(&self, log_likelihood: f64) -> Statistics {

@@ -1,7 +1,7 @@
 //! The alignment and the topology, arranged for the sampler.
 
 use super::process::MISSING;
-use crate::alignment::Alignment;
+use crate::alignment::{Alignment, STATES};
 use crate::error::{Result, require};
 use crate::tree::Tree;
 
@@ -9,8 +9,45 @@ pub struct Data {
     pub(super) tree: Tree,
     /// The children of each inner node.
     pub(super) children: Vec<Vec<usize>>,
+    pub(super) joins: Vec<Join>,
     codes: Vec<u8>,
     residues: Vec<u32>,
+    /// Each site's commonest residue.
+    pub(super) commonest: Vec<u8>,
+    /// The sites, with like ones together.
+    pub(super) by_likeness: Vec<u32>,
+}
+
+/// A step of the table kernels, in which a node takes its messages from two earlier ones.
+///
+/// The nodes are the tips, one that never has data, and then one for each join. The tree's own
+/// nodes may have any number of children, so some joins have no branch above them.
+pub(super) struct Join {
+    pub node: usize,
+    pub inputs: [usize; 2],
+    pub branch: Option<usize>,
+}
+
+fn joins(tree: &Tree) -> Vec<Join> {
+    let (blank, mut joins) = (tree.tips(), Vec::new());
+    let mut nodes: Vec<usize> = (0..tree.tips()).collect();
+    for children in tree.children() {
+        let branch = (nodes.len() < tree.root()).then_some(nodes.len());
+        let (mut last, count) = (nodes[children[0]], children.len().max(2));
+        for next in 1..count {
+            let inputs = [last, children.get(next).map_or(blank, |&child| nodes[child])];
+            last = blank + 1 + joins.len();
+            joins.push(Join { node: last, inputs, branch: branch.filter(|_| next + 1 == count) });
+        }
+        nodes.push(last);
+    }
+    joins
+}
+
+fn commonest(column: &[u8]) -> u8 {
+    let mut counts = [0_u32; STATES + 1];
+    column.iter().for_each(|&code| counts[usize::from(code)] += 1);
+    (0..MISSING).max_by_key(|&code| counts[usize::from(code)]).expect("there are states")
 }
 
 impl Data {
@@ -20,9 +57,16 @@ impl Data {
         let columns = (0..alignment.sites()).flat_map(|site| alignment.column(site));
         let codes: Vec<u8> = columns.map(|&code| code.min(MISSING)).collect();
         let seen = |column: &[u8]| column.iter().fold(0, |seen, code| seen | 1 << code);
-        let residues =
+        let residues: Vec<u32> =
             codes.chunks(tree.tips()).map(|column| seen(column) & !(1 << MISSING)).collect();
-        Ok(Self { children: tree.children(), tree, codes, residues })
+        let commonest: Vec<u8> = codes.chunks(tree.tips()).map(commonest).collect();
+        let mut by_likeness: Vec<u32> = (0..residues.len() as u32).collect();
+        by_likeness.sort_by_cached_key(|&site| {
+            let seen = residues[site as usize];
+            (commonest[site as usize], seen.count_ones(), seen)
+        });
+        let (children, joins) = (tree.children(), joins(&tree));
+        Ok(Self { tree, children, joins, codes, residues, commonest, by_likeness })
     }
 
     #[inline(always)]
@@ -45,8 +89,9 @@ impl Data {
         self.residues[site]
     }
 
-    /// The number of branches, rounded up to whole vectors.
-    pub(super) fn padded_branches(&self) -> usize {
-        self.tree.branches().next_multiple_of(16)
+    /// As the joins count them.
+    #[inline(always)]
+    pub(super) fn nodes(&self) -> usize {
+        self.taxa() + 1 + self.joins.len()
     }
 }

@@ -1,6 +1,5 @@
 //! Sites in order of component, and the cut of that order into parallel tasks.
 
-use rayon::prelude::*;
 use std::ops::Range;
 
 #[derive(Default)]
@@ -18,21 +17,43 @@ pub struct Run {
 
 impl Groups {
     pub fn new(allocation: &[u32], components: usize) -> Self {
+        Self::in_order(0..allocation.len() as u32, allocation, components)
+    }
+
+    /// Within a component, the sites keep this `order`.
+    pub fn in_order(
+        order: impl Iterator<Item = u32>,
+        allocation: &[u32],
+        components: usize,
+    ) -> Self {
         let mut starts = vec![0; components + 2];
         allocation.iter().for_each(|&component| starts[component as usize + 2] += 1);
         (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let mut sites = vec![0; allocation.len()];
-        for (site, &component) in allocation.iter().enumerate() {
-            let next = &mut starts[component as usize + 1];
-            sites[*next] = site as u32;
+        for site in order {
+            let next = &mut starts[allocation[site as usize] as usize + 1];
+            sites[*next] = site;
             *next += 1;
         }
         starts.pop();
         Self { sites, starts }
     }
 
-    pub fn slots(&self, component: usize) -> Range<usize> {
-        self.starts[component]..self.starts[component + 1]
+    pub fn members(&self, component: usize) -> &[u32] {
+        &self.sites[self.starts[component]..self.starts[component + 1]]
+    }
+
+    /// Renumbers `allocation` over its occupied components, by moving the last into the empty
+    /// places. Returns their old numbers.
+    pub fn drop_empty(&self, allocation: &mut [u32]) -> Vec<usize> {
+        let mut kept: Vec<usize> = (0..self.starts.len() - 1).collect();
+        for component in (0..kept.len()).rev().filter(|&old| self.members(old).is_empty()) {
+            kept.swap_remove(component);
+        }
+        for (new, &old) in kept.iter().enumerate().filter(|&(new, &old)| new != old) {
+            self.members(old).iter().for_each(|&site| allocation[site as usize] = new as u32);
+        }
+        kept
     }
 
     /// Values that come slot by slot, rearranged site by site.
@@ -64,7 +85,7 @@ impl Groups {
         let target = self.task_size();
         let (mut tasks, mut cost) = (Vec::<Vec<Run>>::new(), target);
         for (component, size) in self.sizes().enumerate() {
-            let (start, pieces) = (self.starts[component], size.div_ceil(2 * target));
+            let (start, pieces) = (self.starts[component], size.div_ceil(3 * target));
             for piece in 0..pieces {
                 if cost >= target {
                     tasks.push(Vec::new());
@@ -87,14 +108,4 @@ pub fn slots_of(task: &[Run]) -> Range<usize> {
 pub fn split<'a, T>(mut values: &'a mut [T], tasks: &[Vec<Run>]) -> Vec<&'a mut [T]> {
     let take = |task: &Vec<Run>| values.split_off_mut(..slots_of(task).len());
     tasks.iter().map(take).collect::<Option<_>>().expect("the tasks cover the slots")
-}
-
-/// Renumbers `allocation` over its occupied components alone, and returns their old numbers.
-pub fn drop_empty(allocation: &mut [u32], components: usize) -> Vec<usize> {
-    let mut labels = vec![0; components];
-    allocation.iter().for_each(|&component| labels[component as usize] = 1);
-    let kept: Vec<usize> = (0..components).filter(|&component| labels[component] > 0).collect();
-    kept.iter().zip(0..).for_each(|(&component, label)| labels[component] = label);
-    allocation.par_iter_mut().with_min_len(2048).for_each(|old| *old = labels[*old as usize]);
-    kept
 }

@@ -1,12 +1,14 @@
 //! Substitution histories: how they are kept, and what they say about the parameters.
 
-use super::process::{MISSING, states_in};
+use super::process::{MISSING, Setting};
+use super::pruning::{BATCH, Bytes};
 use crate::alignment::STATES;
 use fearless_simd::{f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 /// One site's history, reduced to what its likelihood under any profile and rate depends on.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 pub struct Summary {
     /// How often each state was entered, the root's included.
     pub arrivals: [f32; STATES],
@@ -28,22 +30,24 @@ impl Summary {
 }
 
 #[derive(Clone, Copy)]
-struct Substitution {
-    branch: u32,
+pub struct Substitution {
+    pub branch: u32,
     /// The share of the branch that lies after it.
-    rest: f32,
-    from: u8,
-    to: u8,
+    pub rest: f32,
+    /// Its site's place in the batch.
+    pub slot: u8,
+    pub from: u8,
+    pub to: u8,
 }
 
 /// The histories of a run of sites. They hold shares of branches, so they outlive new lengths.
 #[derive(Default)]
 pub struct Histories {
-    /// For each site, the state at the top of each branch, padded to whole vectors.
-    tops: Vec<u8>,
+    /// For each batch and branch, the sites' states at its top.
+    tops: Vec<Bytes>,
     substitutions: Vec<Substitution>,
-    /// Where each site's substitutions end.
-    ends: Vec<usize>,
+    /// How many sites and substitutions each batch has.
+    batches: Vec<(usize, usize)>,
     /// Poisson keeps only this: for each sixteen sites and branch, a bit for those with data below.
     pub informed: Vec<u16>,
     pub tally: Tally,
@@ -76,20 +80,14 @@ pub fn add<T: Copy + std::ops::AddAssign>(sums: &mut [T], values: &[T]) {
     sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += value);
 }
 
-/// The events per unit of length in each state, padded so that a look-up needs no check.
-pub type Speeds = [f64; 32];
-
-/// Takes down one site's history as it is drawn.
-pub struct Recorder<'a> {
-    histories: &'a mut Histories,
-    summary: &'a mut Summary,
-}
+/// A value for each state, padded so that a look-up needs no check. `MISSING` is in the padding.
+type Padded = [f32; 32];
 
 impl Histories {
     pub fn clear(&mut self, branches: usize) {
         self.tops.clear();
         self.substitutions.clear();
-        self.ends.clear();
+        self.batches.clear();
         self.informed.clear();
         self.tally = Tally {
             branch_events: vec![0; branches],
@@ -98,13 +96,47 @@ impl Histories {
         };
     }
 
-    #[inline(always)]
-    pub fn record<'a>(&'a mut self, summary: &'a mut Summary, rate: usize) -> Recorder<'a> {
-        *summary = Summary { rate: rate as u8, ..Summary::default() };
-        Recorder { histories: self, summary }
+    /// Room for the next batch's states at the top of each branch.
+    pub fn open_batch(&mut self) -> &mut [Bytes] {
+        let start = self.tops.len();
+        self.tops.resize(start + self.tally.branch_events.len(), [MISSING; BATCH]);
+        &mut self.tops[start..]
     }
 
-    /// Fills in each site's `times` for these `lengths`, which are padded to whole vectors.
+    /// Adds the batch to the tally, and its `changes` to its sites' summaries.
+    #[inline(always)]
+    pub fn close_batch(
+        &mut self,
+        changes: &[Substitution],
+        setting: &Setting,
+        summaries: &mut [Summary],
+    ) {
+        let (tally, mut exits, mut rates) = (&mut self.tally, Padded::default(), [0.0; BATCH]);
+        exits[..STATES].copy_from_slice(setting.exits);
+        let exit = |state: u8| exits[usize::from(state % 32)];
+        for (rate, summary) in rates.iter_mut().zip(&*summaries) {
+            *rate = setting.rates[usize::from(summary.rate)];
+        }
+        let rates = &rates[..summaries.len()];
+        let tops = &self.tops[self.tops.len() - tally.branch_events.len()..];
+        for (exposure, tops) in tally.branch_exposures.iter_mut().zip(tops) {
+            let speeds = rates.iter().zip(tops).map(|(rate, &state)| rate * exit(state));
+            *exposure += f64::from(speeds.sum::<f32>());
+        }
+        for &Substitution { branch, rest, slot, from, to } in changes {
+            let (branch, slot) = (branch as usize, usize::from(slot));
+            summaries[slot].events += 1;
+            summaries[slot].arrive(to.into());
+            tally.changes[usize::from(from)][usize::from(to)] += 1;
+            tally.branch_events[branch] += 1;
+            tally.branch_exposures[branch] +=
+                f64::from((exit(to) - exit(from)) * rates[slot] * rest);
+        }
+        self.substitutions.extend_from_slice(changes);
+        self.batches.push((summaries.len(), changes.len()));
+    }
+
+    /// Fills in each site's `times` for these `lengths`.
     #[simd]
     pub fn measure_times<S: Simd>(&self, simd: S, lengths: &[f32], summaries: &mut [Summary]) {
         let blocks = self.informed.chunks_exact(self.tally.branch_events.len());
@@ -115,69 +147,23 @@ impl Histories {
             }
             summaries.iter_mut().zip(*sums).for_each(|(summary, sum)| summary.times[0] = sum);
         }
-        let mut start = 0;
-        let sites = self.tops.chunks_exact(lengths.len()).zip(&self.ends);
-        for (summary, (tops, &end)) in summaries.iter_mut().zip(sites) {
-            for state in states_in(summary.visited) {
-                let mut sum = f32x16::splat(simd, 0.0);
-                for (tops, lengths) in tops.as_chunks::<16>().0.iter().zip(lengths.as_chunks().0) {
-                    let here = f32x16::from_fn(simd, |lane| f32::from(tops[lane]));
-                    let with = sum + f32x16::load_array_ref(simd, lengths);
-                    sum = here.simd_eq(state as f32).select(with, sum);
+        let (mut summaries, mut changes) = (summaries.iter_mut(), self.substitutions.iter());
+        let mut times = [Padded::default(); BATCH];
+        for (tops, &(sites, count)) in self.tops.chunks_exact(lengths.len()).zip(&self.batches) {
+            let times = &mut times[..sites];
+            for (tops, length) in tops.iter().zip(lengths) {
+                for (times, state) in times.iter_mut().zip(tops) {
+                    times[usize::from(state % 32)] += length;
                 }
-                summary.times[state] = sum.reduce_sum();
             }
-            for change in &self.substitutions[std::mem::replace(&mut start, end)..end] {
+            for change in changes.by_ref().take(count) {
                 let time = change.rest * lengths[change.branch as usize];
-                summary.times[usize::from(change.from)] -= time;
-                summary.times[usize::from(change.to)] += time;
+                times[usize::from(change.slot)][usize::from(change.from % 32)] -= time;
+                times[usize::from(change.slot)][usize::from(change.to % 32)] += time;
+            }
+            for (times, summary) in times.iter_mut().zip(&mut summaries) {
+                summary.times.copy_from_slice(&std::mem::take(times)[..STATES]);
             }
         }
-    }
-}
-
-impl Recorder<'_> {
-    #[inline(always)]
-    pub fn arrive(&mut self, state: usize) {
-        self.summary.arrive(state);
-    }
-
-    #[inline(always)]
-    pub fn path_start(&self) -> usize {
-        self.histories.substitutions.len()
-    }
-
-    /// A change at `time`, on a clock whose reading at the branch's foot goes to `path_end`.
-    #[inline(always)]
-    pub fn substitute(&mut self, branch: usize, from: usize, to: usize, time: f32) {
-        self.histories.tally.branch_events[branch] += 1;
-        self.summary.events += 1;
-        self.arrive(to);
-        self.histories.tally.changes[from][to] += 1;
-        let (branch, from, to) = (branch as u32, from as u8, to as u8);
-        self.histories.substitutions.push(Substitution { branch, rest: time, from, to });
-    }
-
-    #[inline(always)]
-    pub fn path_end(&mut self, start: usize, time: f32) {
-        for change in &mut self.histories.substitutions[start..] {
-            change.rest = 1.0 - change.rest / time;
-        }
-    }
-
-    /// Closes the site, given the state at the top of each branch.
-    #[inline(always)]
-    pub fn finish(self, tops: &[u8], speeds: &Speeds) {
-        let Histories { tops: all_tops, substitutions, ends, tally, .. } = self.histories;
-        for (exposure, &state) in tally.branch_exposures.iter_mut().zip(tops) {
-            *exposure += speeds[usize::from(state % 32)];
-        }
-        for change in &substitutions[ends.last().copied().unwrap_or(0)..] {
-            let gain = speeds[usize::from(change.to % 32)] - speeds[usize::from(change.from % 32)];
-            tally.branch_exposures[change.branch as usize] += gain * f64::from(change.rest);
-        }
-        debug_assert!(tops[tally.branch_events.len()..].iter().all(|&state| state == MISSING));
-        all_tops.extend_from_slice(tops);
-        ends.push(substitutions.len());
     }
 }

@@ -46,6 +46,12 @@ macro_rules! each_quad {
 }
 pub(super) use each_quad;
 
+/// The place of a state and a rate in a `Partial`.
+#[inline(always)]
+pub fn cell(state: u8, rate: u8) -> u8 {
+    state / 4 * 16 + rate * 4 + state % 4
+}
+
 /// A value for each state and rate.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -77,13 +83,13 @@ impl Partial {
     }
 
     #[inline(always)]
-    pub fn get(&self, state: usize, rate: usize) -> f32 {
-        self.0[state / 4 * 16 + rate * 4 + state % 4]
+    pub fn at(&self, cell: u8) -> f32 {
+        self.0[usize::from(cell)]
     }
 
     #[inline(always)]
-    pub fn set(&mut self, state: usize, rate: usize, value: f32) {
-        self.0[state / 4 * 16 + rate * 4 + state % 4] = value;
+    pub fn set(&mut self, cell: u8, value: f32) {
+        self.0[usize::from(cell)] = value;
     }
 
     #[inline(always)]
@@ -180,16 +186,16 @@ pub fn dot<S: Simd>(simd: S, weights: &Partial, input: &Vectors<S>) -> f32x16<S>
     sum + sum.slide_within_blocks::<2>(sum)
 }
 
-/// Brings each rate's largest value to between 1 and 2, and returns the power of two taken out.
+/// Brings each rate's largest value to between 1 and 2, and returns the powers of two that did so.
 #[inline(always)]
-pub fn rescale<S: Simd>(vectors: &mut Vectors<S>) -> i32x16<S> {
+pub fn rescale<S: Simd>(vectors: &mut Vectors<S>) -> [f32; RATES] {
     let mut largest = vectors[0].max(vectors[1]).max(vectors[2].max(vectors[3])).max(vectors[4]);
     largest = largest.max(largest.slide_within_blocks::<1>(largest));
     largest = largest.max(largest.slide_within_blocks::<2>(largest));
     let exponent = largest.bitcast::<i32x16<S>>() >> 23;
     let factor: f32x16<S> = ((i32x16::splat(largest.token(), 254) - exponent) << 23).bitcast();
     *vectors = each_quad!(q => vectors[q] * factor);
-    exponent - 127
+    [factor[0], factor[4], factor[8], factor[12]]
 }
 
 /// A uniform draw that is never 0 or 1, so that it never picks an outcome with no weight.

@@ -1,46 +1,59 @@
-//! Prunes sites from the tips up, then draws their rates and histories from the root down.
+//! Draws the rates and histories of pruned sites, from the root down.
 //!
 //! A subtree with no data at a site gets no history there: it is summed out.
 
-use super::data::Data;
-use super::history::{Histories, Speeds, Summary};
-use super::lanes::{Partial, RATES, dot, draw_state, each_quad, pick_rate, rescale, uniform};
-use super::process::{MISSING, Setting, Step};
-use super::tables::Tables;
-use crate::alignment::STATES;
+use super::data::{Data, Join};
+use super::history::{Histories, Summary};
+use super::lanes::{RATES, Uniforms, cell, draw_state, each_quad, pick_rate};
+use super::paths::Paths;
+use super::process::{MISSING, Setting, Step, bits_in};
+use super::pruning::{BATCH, Bytes, EMPTY, Pruner};
 use crate::random::Stream;
-use fearless_simd::{f32x16, i32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u8x32};
 use fearless_simd_macros::simd;
 use std::f64::consts::LN_2;
-
-/// Sites cross each branch this many at a time, while its table is in the fastest cache.
-const BATCH: usize = 8;
-
-/// One site at one inner node.
-#[derive(Clone)]
-struct Node {
-    /// The likelihood of the data below, for each state here and at the top of the branch.
-    foot: Partial,
-    top: Partial,
-}
 
 /// One thread's scratch space.
 #[derive(Default)]
 pub struct Mapper {
-    tables: Tables,
-    profile: Partial,
-    /// The events per unit of length in each state, under each rate. A missing state has none.
-    speeds: [Speeds; RATES],
-    tip_codes: Vec<u32>,
-    nodes: Vec<Node>,
-    has_data: Vec<bool>,
-    /// The powers of two taken out of each site's likelihoods.
-    exponents: [[i32; 16]; BATCH],
-    /// The product over the batch, as a factor and a power of two.
-    batch_likelihood: (f64, i32),
-    states: Vec<u8>,
-    tops: Vec<u8>,
-    busy_tips: Vec<u32>,
+    pruner: Pruner,
+    paths: Paths,
+    /// Each site's state at the top of each node's branch.
+    states: Vec<Bytes>,
+}
+
+/// What the branches of one batch share.
+struct Batch<S: Simd> {
+    sites: usize,
+    rates: Bytes,
+    uniforms: Uniforms<S>,
+    /// The likelihood of a site's data below a branch, and that with nothing happening on it.
+    totals: [f32; BATCH],
+    quiet: [f32; BATCH],
+}
+
+impl<S: Simd> Batch<S> {
+    #[inline(always)]
+    fn cells(&self, states: &Bytes) -> Bytes {
+        std::array::from_fn(|slot| cell(states[slot], self.rates[slot]))
+    }
+
+    #[inline(always)]
+    fn step(&self, branch: usize, slot: usize, states: &Bytes) -> Step {
+        Step { branch, rate: self.rates[slot], from: states[slot] }
+    }
+
+    /// A bit for each site that has an event on the branch.
+    #[inline(always)]
+    fn draw_busy(&mut self, simd: S) -> u32 {
+        let mut busy = 0;
+        for first in [0, 16] {
+            let totals = f32x16::from_slice(simd, &self.totals[first..first + 16]);
+            let quiet = f32x16::from_slice(simd, &self.quiet[first..first + 16]);
+            busy |= (self.uniforms.draw() * totals).simd_gt(quiet).to_bitmask() << first;
+        }
+        busy as u32
+    }
 }
 
 impl Mapper {
@@ -53,19 +66,40 @@ impl Mapper {
         setting: &Setting,
         sites: &[u32],
         (histories, summaries): (&mut Histories, &mut [Summary]),
-        rng: &mut Stream,
+        stream: &mut Stream,
     ) {
-        self.prepare(simd, data, setting, sites);
+        // A local copy of the generator stays in registers.
+        let rng = &mut stream.clone();
+        self.pruner.prepare(simd, data, setting, sites);
+        self.states.resize(data.nodes(), [0; BATCH]);
+        let batch = &mut Batch {
+            sites: 0,
+            rates: [0; BATCH],
+            uniforms: Uniforms::new(simd, rng),
+            totals: [0.0; BATCH],
+            quiet: [0.0; BATCH],
+        };
         for (sites, summaries) in sites.chunks(BATCH).zip(summaries.chunks_mut(BATCH)) {
-            self.prune(simd, data, sites);
-            self.batch_likelihood = (1.0, 0);
-            for (slot, (&site, summary)) in sites.iter().zip(summaries).enumerate() {
-                let column = data.column(site as usize);
-                self.descend(simd, data, (slot, column), (histories, summary), rng);
+            self.pruner.prune(simd, data, sites);
+            batch.sites = sites.len();
+            histories.tally.log_likelihood += self.draw_roots(simd, batch, summaries, rng);
+            let tops = histories.open_batch();
+            for join in data.joins.iter().rev() {
+                let mut states = self.states[join.node];
+                if let Some(branch) = join.branch {
+                    tops[branch] = self.known_states(join.node);
+                    self.draw_ends(simd, (join, branch), batch, &mut states, rng);
+                }
+                join.inputs.iter().for_each(|&input| self.states[input] = states);
             }
-            let (factor, exponent) = self.batch_likelihood;
-            histories.tally.log_likelihood += factor.ln() + f64::from(exponent) * LN_2;
+            for (tip, tops) in tops[..data.taxa()].iter_mut().enumerate() {
+                *tops = self.known_states(tip);
+                self.reach_tip(simd, tip, batch);
+            }
+            let changes = self.paths.draw(simd, &self.pruner.tables, &mut batch.uniforms, rng);
+            histories.close_batch(changes, setting, summaries);
         }
+        *stream = rng.clone();
     }
 
     /// The log-likelihoods of `sites`, which share the component that `setting` describes.
@@ -78,150 +112,105 @@ impl Mapper {
         sites: &[u32],
         values: &mut [f64],
     ) {
-        self.prepare(simd, data, setting, sites);
-        let inner = data.children.len();
+        self.pruner.prepare(simd, data, setting, sites);
         for (sites, values) in sites.chunks(BATCH).zip(values.chunks_mut(BATCH)) {
-            self.prune(simd, data, sites);
+            self.pruner.prune(simd, data, sites);
             for (slot, value) in values.iter_mut().enumerate() {
-                let root = self.nodes[(slot + 1) * inner - 1].foot.load(simd);
-                let (weights, exponent) =
-                    rate_weights(dot(simd, &self.profile, &root), &self.exponents[slot]);
+                let (weights, exponent) = self.pruner.likelihoods(simd, slot);
                 let mean = weights.iter().sum::<f32>() / RATES as f32;
                 *value = f64::from(mean).ln() + f64::from(exponent) * LN_2;
             }
         }
     }
 
-    #[simd]
-    fn prepare<S: Simd>(&mut self, simd: S, data: &Data, setting: &Setting, sites: &[u32]) {
-        self.tip_codes.clear();
-        self.tip_codes.resize(data.taxa(), 0);
-        for &site in sites {
-            for (seen, code) in self.tip_codes.iter_mut().zip(data.column(site as usize)) {
-                *seen |= 1 << (code % 32);
-            }
-        }
-        self.tables.prepare(simd, setting, &self.tip_codes);
-        self.profile = Partial::repeat(simd, setting.profile);
-        for (speeds, rate) in self.speeds.iter_mut().zip(setting.rates) {
-            speeds[..STATES].copy_from_slice(&setting.exits.map(|exit| f64::from(exit * rate)));
-        }
-        let cells = BATCH * data.children.len();
-        self.nodes.resize(cells, Node { foot: Partial::ONES, top: Partial::ONES });
-        self.has_data.resize(cells, false);
-        self.states.resize(data.children.len(), 0);
-        self.tops.resize(data.padded_branches(), MISSING);
-        self.busy_tips.resize(data.taxa() + 1, 0);
-    }
-
-    #[simd]
-    fn prune<S: Simd>(&mut self, simd: S, data: &Data, sites: &[u32]) {
-        let (taxa, inner) = (data.taxa(), data.children.len());
-        self.exponents = [[0; 16]; BATCH];
-        for (node, children) in data.children.iter().enumerate() {
-            for (slot, &site) in sites.iter().enumerate() {
-                let column = data.column(site as usize);
-                let nodes = &mut self.nodes[slot * inner..][..inner];
-                let has_data = &mut self.has_data[slot * inner..][..inner];
-                let mut product = Partial::ONES.load(simd);
-                let mut exponent = i32x16::load_array(simd, self.exponents[slot]);
-                let mut any_data = false;
-                for (index, &child) in children.iter().enumerate() {
-                    let message = if child < taxa {
-                        any_data |= column[child] != MISSING;
-                        self.tables.tip(child, column[child])
-                    } else {
-                        any_data |= has_data[child - taxa];
-                        &nodes[child - taxa].top
-                    };
-                    product = each_quad!(q => product[q] * message.vector(simd, q));
-                    if index > 0 {
-                        exponent += rescale(&mut product);
-                    }
-                }
-                self.exponents[slot] = *exponent;
-                has_data[node] = any_data;
-                nodes[node].foot.store(product);
-                if any_data && node + 1 < inner {
-                    product = self.tables.cross(simd, taxa + node, &product);
-                }
-                nodes[node].top.store(product);
-            }
-        }
-    }
-
-    #[simd]
-    fn descend<S: Simd>(
+    /// Starts each site's summary with its rate and its root. Returns the batch's log-likelihood.
+    #[inline(always)]
+    fn draw_roots<S: Simd>(
         &mut self,
         simd: S,
-        data: &Data,
-        (slot, column): (usize, &[u8]),
-        (histories, summary): (&mut Histories, &mut Summary),
-        stream: &mut Stream,
-    ) {
-        // A local copy of the generator stays in registers.
-        let rng = &mut stream.clone();
-        let (taxa, inner) = (data.taxa(), data.children.len());
-        let (tables, parents) = (&self.tables, data.tree.parents());
-        let nodes = &self.nodes[slot * inner..][..inner];
-        let has_data = &self.has_data[slot * inner..][..inner];
-        let (states, tops) = (&mut self.states[..inner], &mut self.tops[..]);
-
-        let root = &nodes[inner - 1].foot;
-        let likelihoods = dot(simd, &self.profile, &root.load(simd));
-        let (weights, exponent) = rate_weights(likelihoods, &self.exponents[slot]);
-        let (rate, total) = pick_rate(weights, rng);
-        self.batch_likelihood.0 *= f64::from(total / RATES as f32);
-        self.batch_likelihood.1 += exponent;
-        let mut recorder = histories.record(summary, rate);
-        let (profile, root) = (self.profile.quads(simd, 0), root.quads(simd, rate));
-        let root_state = draw_state(simd, each_quad!(q => profile[q] * root[q]), rng);
-        states[inner - 1] = root_state as u8;
-        if has_data[inner - 1] {
-            recorder.arrive(root_state);
-        }
-
-        for node in (0..inner - 1).rev() {
-            let branch = taxa + node;
-            let from = states[parents[branch] - taxa];
-            states[node] = from;
-            tops[branch] = if has_data[node] { from } else { MISSING };
-            let step = Step { branch, rate, from: usize::from(from) };
-            let Node { foot, top } = &nodes[node];
-            let quiet = tables.quiet(step) * foot.get(step.from, rate);
-            if has_data[node] & (uniform(rng) * top.get(step.from, rate) > quiet) {
-                let to = tables.draw_end(simd, step, foot, rng);
-                tables.draw_path(simd, step, to, &mut recorder, rng);
-                states[node] = to as u8;
+        batch: &mut Batch<S>,
+        summaries: &mut [Summary],
+        rng: &mut Stream,
+    ) -> f64 {
+        let (root, profile) = (self.pruner.root(), self.pruner.tables.profile.quads(simd, 0));
+        let states = self.states.last_mut().expect("the tree has a root");
+        let (mut product, mut log) = (1.0, 0.0);
+        for (slot, summary) in summaries.iter_mut().enumerate() {
+            let (weights, exponent) = self.pruner.likelihoods(simd, slot);
+            let (rate, total) = pick_rate(weights, rng);
+            product *= f64::from(total / RATES as f32);
+            log += f64::from(exponent) * LN_2;
+            if product < 1e-200 {
+                log += std::mem::replace(&mut product, 1.0).ln();
+            }
+            let below = root.message(slot).quads(simd, rate);
+            let state = draw_state(simd, each_quad!(q => profile[q] * below[q]), rng);
+            (batch.rates[slot], states[slot]) = (rate as u8, state as u8);
+            *summary = Summary { rate: rate as u8, ..Summary::default() };
+            if root.classes[slot] != EMPTY {
+                summary.arrive(state);
             }
         }
+        log + product.ln()
+    }
 
-        // No tip depends on another, so the few with an event are listed first, without branching.
-        let mut busy = 0;
-        for (branch, &code) in column.iter().enumerate() {
-            let from = states[parents[branch] - taxa];
-            tops[branch] = if code == MISSING { MISSING } else { from };
-            let step = Step { branch, rate, from: usize::from(from) };
-            let total = tables.tip(branch, code).get(step.from, rate);
-            let hidden = uniform(rng) * total > tables.quiet(step);
-            self.busy_tips[busy] = branch as u32;
-            busy += usize::from((code != MISSING) & ((code != from) | hidden));
+    #[inline(always)]
+    fn known_states(&self, node: usize) -> Bytes {
+        let (classes, states) = (self.pruner.node(node).classes, &self.states[node]);
+        std::array::from_fn(|slot| if classes[slot] == EMPTY { MISSING } else { states[slot] })
+    }
+
+    /// Takes `states` from the top of an inner branch to its foot.
+    #[inline(always)]
+    fn draw_ends<S: Simd>(
+        &mut self,
+        simd: S,
+        (join, branch): (&Join, usize),
+        batch: &mut Batch<S>,
+        states: &mut Bytes,
+        rng: &mut Stream,
+    ) {
+        let (tables, node) = (&self.pruner.tables, self.pruner.node(join.node));
+        let (left, right) = (self.pruner.node(join.inputs[0]), self.pruner.node(join.inputs[1]));
+        let (cells, quiet) = (batch.cells(states), tables.quiet(branch));
+        for (slot, &cell) in cells.iter().enumerate().take(batch.sites) {
+            let factor = node.scale(slot).factors[usize::from(batch.rates[slot]) % RATES];
+            let foot = left.message(slot).at(cell) * right.message(slot).at(cell) * factor;
+            (batch.totals[slot], batch.quiet[slot]) =
+                (node.message(slot).at(cell), quiet.at(cell) * foot);
         }
-        for &tip in &self.busy_tips[..busy] {
-            let branch = tip as usize;
-            let step = Step { branch, rate, from: usize::from(tops[branch]) % STATES };
-            tables.draw_path(simd, step, usize::from(column[branch]), &mut recorder, rng);
+        for slot in bits_in(batch.draw_busy(simd) & with_data(simd, node.classes)) {
+            let step = batch.step(branch, slot, states);
+            let rate = usize::from(step.rate) % RATES;
+            let inputs =
+                (left.message(slot).quads(simd, rate), right.message(slot).quads(simd, rate));
+            let factor = node.scale(slot).factors[rate];
+            let foot = each_quad!(q => inputs.0[q] * inputs.1[q] * factor);
+            let (to, chance) = tables.draw_end(simd, step, foot, rng);
+            self.paths.ask(tables, slot, step, to, chance);
+            states[slot] = to;
         }
-        recorder.finish(tops, &self.speeds[rate]);
-        *stream = rng.clone();
+    }
+
+    #[inline(always)]
+    fn reach_tip<S: Simd>(&mut self, simd: S, tip: usize, batch: &mut Batch<S>) {
+        let (tables, node, states) =
+            (&self.pruner.tables, self.pruner.node(tip), &self.states[tip]);
+        let (cells, quiet) = (batch.cells(states), tables.quiet(tip));
+        for (slot, &cell) in cells.iter().enumerate().take(batch.sites) {
+            (batch.totals[slot], batch.quiet[slot]) = (node.message(slot).at(cell), quiet.at(cell));
+        }
+        let same = u8x32::load_array_ref(simd, node.classes)
+            .simd_eq(u8x32::load_array_ref(simd, states) + 1);
+        let busy = batch.draw_busy(simd) | !same.to_bitmask() as u32;
+        for slot in bits_in(busy & with_data(simd, node.classes)) {
+            let (step, to) = (batch.step(tip, slot, states), node.classes[slot] - 1);
+            self.paths.ask(tables, slot, step, to, batch.totals[slot]);
+        }
     }
 }
 
-/// The likelihood under each rate, as four factors and the power of two that they share.
 #[inline(always)]
-fn rate_weights<S: Simd>(likelihoods: f32x16<S>, exponents: &[i32; 16]) -> ([f32; RATES], i32) {
-    let most = exponents[0].max(exponents[4]).max(exponents[8].max(exponents[12]));
-    let biased = (i32x16::load_array_ref(likelihoods.token(), exponents) + (127 - most)).max(0);
-    let weights = likelihoods * (biased << 23).bitcast::<f32x16<S>>();
-    ([weights[0], weights[4], weights[8], weights[12]], most)
+fn with_data<S: Simd>(simd: S, classes: &Bytes) -> u32 {
+    u8x32::load_array_ref(simd, classes).simd_gt(EMPTY).to_bitmask() as u32
 }

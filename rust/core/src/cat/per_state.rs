@@ -2,7 +2,7 @@
 
 use crate::alignment::{Matrix, Profile, STATES};
 use crate::simd;
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x4, prelude::*};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// Adding this leaves the nearest integer in the low bits.
@@ -69,13 +69,17 @@ pub fn sum_of_products(left: &Profile, right: &Profile) -> f64 {
 
 /// A symmetric matrix times a vector.
 pub fn times(matrix: &Matrix, vector: &Profile) -> Profile {
-    dispatch!(simd::level(), _simd => {
-        let mut product = [0.0; STATES];
-        for (row, value) in matrix.iter().zip(vector) {
-            for state in 0..STATES {
-                product[state] += row[state] * value;
+    weighted_sum(matrix.iter().zip(vector.iter().copied()))
+}
+
+pub fn weighted_sum<'a>(terms: impl Iterator<Item = (&'a Profile, f64)>) -> Profile {
+    dispatch!(simd::level(), simd => {
+        let mut sums = [f64x4::splat(simd, 0.0); STATES / 4];
+        for (row, weight) in terms {
+            for (sum, quad) in sums.iter_mut().zip(row.as_chunks().0) {
+                *sum = f64x4::load_array_ref(simd, quad).mul_add(weight, *sum);
             }
         }
-        product
+        std::array::from_fn(|state| sums[state / 4][state % 4])
     })
 }

@@ -1,6 +1,6 @@
 //! One component's substitution process, as the kernels take it.
 
-use super::lanes::RATES;
+use super::lanes::{RATES, cell};
 use crate::alignment::{Matrix, STATES};
 
 /// The sampler's code for a cell with no residue, and for a branch with no data below it.
@@ -16,21 +16,32 @@ pub struct Setting<'a> {
     pub rates: [f32; RATES],
 }
 
-/// One site's place on one branch.
+/// One site at the top of one branch.
 #[derive(Clone, Copy)]
 pub struct Step {
     pub branch: usize,
-    pub rate: usize,
-    pub from: usize,
+    pub rate: u8,
+    pub from: u8,
 }
 
-/// The states whose bits are set, lowest first.
+impl Step {
+    #[inline(always)]
+    pub fn cell(self) -> u8 {
+        cell(self.from, self.rate)
+    }
+}
+
+/// The bits that are set, lowest first.
 #[inline(always)]
-pub fn states_in(mut bits: u32) -> impl Iterator<Item = usize> {
-    bits &= (1 << STATES) - 1;
+pub fn bits_in(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let state = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        let bit = (bits != 0).then_some(bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
-        state
+        bit
     })
+}
+
+#[inline(always)]
+pub fn states_in(bits: u32) -> impl Iterator<Item = usize> {
+    bits_in(bits & ((1 << STATES) - 1))
 }

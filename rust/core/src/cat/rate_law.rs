@@ -1,11 +1,11 @@
 //! The likelihood of the sites' rates given their histories, with the categories summed out.
 
 use super::history::add;
-use super::lanes::{RATES, pick_rate};
+use super::lanes::{RATES, Uniforms};
 use crate::random::Stream;
 use crate::rates::gamma_rates;
 use crate::simd::{self, exp};
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
 use rayon::prelude::*;
 
 /// The four rates, kept positive so that their logarithms are finite.
@@ -17,17 +17,29 @@ pub fn category_rates(shape: f64, stretch: f64) -> [f32; RATES] {
 /// Each site's count of events, and how many it would expect at rate one. Under rate r its history
 /// has a likelihood in proportion to r^events exp(-r exposure).
 pub struct Evidence {
-    tasks: Vec<Vec<Sixteen>>,
+    /// Each has as many sites as the first, at most 960 so that a lane's product is finite.
+    pub tasks: Vec<Vec<Sixteen>>,
 }
 
 /// Places past the last site stay zero, which adds only a constant.
 #[derive(Clone, Default)]
-struct Sixteen {
+pub struct Sixteen {
     events: [f32; 16],
     exposures: [f32; 16],
 }
 
 impl Sixteen {
+    /// `site` gives the events and the exposure of each of `sites`.
+    #[inline(always)]
+    pub fn pack(sites: usize, site: impl Fn(usize) -> (f32, f32)) -> Vec<Self> {
+        let mut values = vec![Self::default(); sites.div_ceil(16)];
+        for index in 0..sites {
+            let Self { events, exposures } = &mut values[index / 16];
+            (events[index % 16], exposures[index % 16]) = site(index);
+        }
+        values
+    }
+
     /// Each category's likelihood over the largest, and the logarithm of that largest.
     #[inline(always)]
     fn weigh<S: Simd>(&self, simd: S, rates: &Rates) -> ([f32x16<S>; RATES], f32x16<S>) {
@@ -49,20 +61,6 @@ impl Sixteen {
 type Rates = [(f32, f32); RATES];
 
 impl Evidence {
-    /// `chunk` sites make a task: a multiple of 16 up to 960, so that a lane's product is finite.
-    pub fn new(chunk: usize, sites: usize, site: impl Fn(usize) -> (f32, f32) + Sync) -> Self {
-        let task = |task: usize| {
-            let count = chunk.min(sites - task * chunk);
-            let mut values = vec![Sixteen::default(); count.div_ceil(16)];
-            for index in 0..count {
-                let Sixteen { events, exposures } = &mut values[index / 16];
-                (events[index % 16], exposures[index % 16]) = site(task * chunk + index);
-            }
-            values
-        };
-        Self { tasks: (0..sites.div_ceil(chunk)).into_par_iter().map(task).collect() }
-    }
-
     /// The log-likelihood of all histories under each set of rates, up to a constant.
     pub fn log_likelihoods(&self, sets: [[f32; RATES]; 3]) -> [f64; 3] {
         let sets = sets.map(|rates| rates.map(|rate| (rate, rate.ln())));
@@ -73,18 +71,20 @@ impl Evidence {
         std::array::from_fn(|set| parts.iter().map(|part| part[set]).sum())
     }
 
+    /// Returns the number of events that the sites then expect.
     pub fn draw_categories(
         &self,
         rates: [f32; RATES],
         categories: &mut [u8],
         stream: impl Fn(usize) -> Stream + Sync,
-    ) {
+    ) -> f64 {
         let rates = rates.map(|rate| (rate, rate.ln()));
         let tasks = self.tasks.par_iter().zip(categories.par_chunks_mut(16 * self.tasks[0].len()));
-        tasks.enumerate().for_each(|(task, (sites, categories))| {
+        let expected = tasks.enumerate().map(|(task, (sites, categories))| {
             let rng = &mut stream(task);
-            dispatch!(simd::level(), simd => draw(simd, sites, &rates, categories, rng));
+            dispatch!(simd::level(), simd => draw(simd, sites, &rates, categories, rng))
         });
+        expected.collect::<Vec<f64>>().iter().sum()
     }
 }
 
@@ -103,11 +103,25 @@ fn log_likelihood<S: Simd>(simd: S, sites: &[Sixteen], rates: &Rates) -> f64 {
 }
 
 #[inline(always)]
-fn draw<S: Simd>(simd: S, sites: &[Sixteen], rates: &Rates, out: &mut [u8], rng: &mut Stream) {
+fn draw<S: Simd>(
+    simd: S,
+    sites: &[Sixteen],
+    rates: &Rates,
+    out: &mut [u8],
+    rng: &mut Stream,
+) -> f64 {
+    let (mut uniforms, mut expected) = (Uniforms::new(simd, rng), f32x16::splat(simd, 0.0));
     for (sixteen, categories) in sites.iter().zip(out.chunks_mut(16)) {
-        let (terms, _) = sixteen.weigh(simd, rates);
-        for (lane, category) in categories.iter_mut().enumerate() {
-            *category = pick_rate(std::array::from_fn(|rate| terms[rate][lane]), rng).0 as u8;
+        let ([a, b, c, d], _) = sixteen.weigh(simd, rates);
+        let target = uniforms.draw() * (a + b + c + d);
+        let (mut passed, mut rate) = (i32x16::splat(simd, 0), f32x16::splat(simd, rates[0].0));
+        for (sum, next) in [a, a + b, a + b + c].into_iter().zip(&rates[1..]) {
+            let is_past = sum.simd_le(target);
+            passed -= is_past.to_vector();
+            rate = is_past.select(f32x16::splat(simd, next.0), rate);
         }
+        expected = rate.mul_add(sixteen.exposures, expected);
+        categories.iter_mut().zip(*passed).for_each(|(category, passed)| *category = passed as u8);
     }
+    expected.reduce_sum().into()
 }

@@ -81,6 +81,17 @@ pub fn relax_gammas(values: &mut [f64], law: impl Fn(usize) -> (f64, f64), rng: 
     }
 }
 
+/// The same, but keeping the sum of value times rate, which is independent of the shares in it.
+pub fn relax_shares(values: &mut [f64], law: impl Fn(usize) -> (f64, f64), rng: &mut Stream) {
+    let sum = |values: &[f64]| -> f64 { values.iter().zip(0..).map(|(x, at)| x * law(at).1).sum() };
+    let (kept, shape) = (sum(values), (0..values.len()).map(|at| law(at).0).sum());
+    let factor = gamma(shape, rng) / kept;
+    values.iter_mut().for_each(|value| *value *= factor);
+    relax_gammas(values, &law, rng);
+    let factor = kept / sum(values);
+    values.iter_mut().for_each(|value| *value *= factor);
+}
+
 /// A Metropolis-Hastings step for any smooth density, which `log_density` gives at three points
 /// at once. `scale` is a rough standard deviation that must not depend on `x`.
 pub fn relax(

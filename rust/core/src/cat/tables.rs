@@ -3,17 +3,14 @@
 //! With Ω the largest exit rate and B = I + Q/Ω, P(t) = Σ Poisson(n; Ωt) Bⁿ. No term is negative,
 //! so f32 keeps even the rarest changes accurate, and the same powers of B give the paths.
 
-use super::history::Recorder;
 use super::lanes::{
-    Partial, QUADS, RATES, UNIT, Vectors, draw_state, each_quad, multiply, per_rate, uniform,
+    Partial, QUADS, Quads, RATES, UNIT, Vectors, cell, draw_state, each_quad, multiply, per_rate,
 };
-use super::process::{Setting, Step, states_in};
+use super::process::{Setting, Step};
 use crate::alignment::STATES;
 use crate::random::Stream;
 use crate::simd::exp;
 use fearless_simd::{f32x16, prelude::*};
-use rand::RngExt;
-use rand_distr::Exp1;
 use statrs::function::factorial::ln_factorial;
 use std::ops::Range;
 
@@ -22,12 +19,42 @@ const TAIL: f32 = 1e-6;
 /// Past this mean, e^-mean underflows and the Poisson weights come from logarithms.
 const LONG_BRANCH: f32 = 80.0;
 
-/// A power of B. Each `Partial` holds four columns where it would hold four rates.
-type Power = [Partial; QUADS];
+/// A power of B. Each `Partial` holds four columns where it would hold four rates. A last column
+/// has each state's chance to leave and return.
+#[derive(Clone, Default)]
+pub struct Power([Partial; QUADS + 1]);
 
-#[inline(always)]
-fn entry(power: &Power, row: usize, column: usize) -> f32 {
-    power[column / 4].get(row, column % 4)
+/// A place in a `Power`.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    group: u8,
+    cell: u8,
+}
+
+impl Entry {
+    pub const RETURN: u8 = STATES as u8;
+
+    #[inline(always)]
+    pub fn new(row: u8, column: u8) -> Self {
+        Self { group: column / 4, cell: cell(row, column % 4) }
+    }
+}
+
+impl Power {
+    #[inline(always)]
+    pub fn at(&self, entry: Entry) -> f32 {
+        self.0[usize::from(entry.group)].at(entry.cell)
+    }
+
+    #[inline(always)]
+    fn set(&mut self, entry: Entry, value: f32) {
+        self.0[usize::from(entry.group)].set(entry.cell, value);
+    }
+
+    #[inline(always)]
+    fn column<S: Simd>(&self, simd: S, column: usize) -> Quads<S> {
+        self.0[column / 4].quads(simd, column % 4)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +62,7 @@ fn entry(power: &Power, row: usize, column: usize) -> f32 {
 struct Weight([f32; 16]);
 
 pub struct Tables {
-    profile: Partial,
+    pub profile: Partial,
     /// The rows of B without its diagonal, and that diagonal.
     jumps: Box<[Partial; STATES]>,
     stays: [f32; STATES],
@@ -43,15 +70,16 @@ pub struct Tables {
     /// The Poisson weights of every branch, and where each branch's lie.
     weights: Vec<Weight>,
     series: Vec<Range<usize>>,
-    /// The columns of each branch's P, then a column of ones for a missing residue.
-    columns: Vec<[Partial; STATES + 1]>,
+    /// The columns of P for each inner branch. Those come after the tips' branches.
+    columns: Vec<[Partial; STATES]>,
+    tips: usize,
     quiet: Vec<Partial>,
 }
 
 impl Default for Tables {
     fn default() -> Self {
-        let mut identity = [Partial::ZEROS; QUADS];
-        (0..STATES).for_each(|state| identity[state / 4].set(state, state % 4, 1.0));
+        let mut identity = Power::default();
+        (0..STATES as u8).for_each(|state| identity.set(Entry::new(state, state), 1.0));
         Self {
             profile: Partial::ZEROS,
             jumps: Box::new([Partial::ZEROS; STATES]),
@@ -60,6 +88,7 @@ impl Default for Tables {
             weights: Vec::new(),
             series: Vec::new(),
             columns: Vec::new(),
+            tips: 0,
             quiet: Vec::new(),
         }
     }
@@ -84,6 +113,8 @@ impl Tables {
             weight *= mean * (1.0 / (jumps + 1) as f32);
         }
         self.series.push(start..self.weights.len());
+        // This stops a search through the series that rounding has carried past its end.
+        self.weights.push(Weight([f32::INFINITY; 16]));
     }
 
     #[inline(always)]
@@ -100,66 +131,30 @@ impl Tables {
                 each_quad!(q => stay[q].mul_add(self.stays[state], row[q] * setting.profile[state])),
             );
         }
-        let terms = self.series.iter().map(Range::len).max().unwrap_or(0);
-        if self.powers.len() < terms {
-            self.powers.resize(terms, [Partial::ZEROS; QUADS]);
+        let highest = self.series.iter().map(Range::len).max().unwrap_or(0);
+        if self.powers.len() <= highest {
+            self.powers.resize(highest + 1, Power::default());
         }
-        for n in 1..terms {
+        let mut unchanged = [1.0; STATES];
+        for n in 1..=highest {
             for group in 0..QUADS {
-                let next = multiply(simd, &columns, &self.powers[n - 1][group].load(simd));
-                self.powers[n][group].store(next);
+                let next = multiply(simd, &columns, &self.powers[n - 1].0[group].load(simd));
+                self.powers[n].0[group].store(next);
+            }
+            let power = &mut self.powers[n];
+            for ((state, unchanged), stay) in (0..).zip(&mut unchanged).zip(self.stays) {
+                *unchanged *= stay;
+                let returned = power.at(Entry::new(state, state)) - *unchanged;
+                power.set(Entry::new(state, Entry::RETURN), returned.max(0.0));
             }
         }
     }
 
-    /// Two columns at a time hide the latency of the multiply-add.
     #[inline(always)]
-    fn sum_columns<S: Simd>(&mut self, simd: S, branch: usize, states: [usize; 2]) {
-        let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
-        for (weight, power) in self.weights[self.series[branch].clone()].iter().zip(&self.powers) {
-            for (sums, state) in sums.iter_mut().zip(states) {
-                let column = power[state / 4].quads(simd, state % 4);
-                *sums = each_quad!(q => f32x16::block_splat(column[q]).mul_add(weight.0, sums[q]));
-            }
-        }
-        self.columns[branch][states[0]].store(sums[0]);
-        self.columns[branch][states[1]].store(sums[1]);
-    }
-
-    /// How many jumps of B, those that change nothing included, lead to `to` by a real change.
-    #[inline(always)]
-    fn draw_jump_count(&self, step: Step, to: usize, rng: &mut Stream) -> usize {
-        let Step { branch, rate, from } = step;
-        let same = f32::from(from == to);
-        let total = self.columns[branch][to].get(from, rate) - same * self.quiet(step);
-        let mut left = uniform(rng) * total;
-        let mut unchanged = same;
-        let weights = &self.weights[self.series[branch].clone()];
-        for (jumps, (weight, power)) in weights.iter().zip(&self.powers).enumerate().skip(1) {
-            unchanged *= self.stays[from];
-            left -= weight.0[4 * rate] * (entry(power, from, to) - unchanged);
-            if left < 0.0 {
-                return jumps;
-            }
-        }
-        // Only rounding leads here.
-        2
-    }
-}
-
-fn poisson_weight(jumps: u32, mean: f32) -> f32 {
-    let mean = f64::from(mean).max(1e-300);
-    (f64::from(jumps) * mean.ln() - mean - ln_factorial(jumps.into())).exp() as f32
-}
-
-impl Tables {
-    /// `tip_codes` has, for each tip, a bit for each code that will be asked for.
-    #[inline(always)]
-    pub fn prepare<S: Simd>(&mut self, simd: S, setting: &Setting, tip_codes: &[u32]) {
+    pub fn prepare<S: Simd>(&mut self, simd: S, setting: &Setting, tips: usize) {
         let branches = setting.lengths.len();
         let bound = setting.exits.iter().fold(f32::MIN_POSITIVE, |most, &exit| most.max(exit));
-        self.profile = Partial::repeat(simd, setting.profile);
-        self.columns.resize(branches, [Partial::ONES; STATES + 1]);
+        (self.profile, self.tips) = (Partial::repeat(simd, setting.profile), tips);
         self.quiet.resize(branches, Partial::ZEROS);
         self.weights.clear();
         self.series.clear();
@@ -170,94 +165,112 @@ impl Tables {
             self.push_weights(simd, setting.rates.map(|rate| rate * length * bound));
         }
         self.raise_powers(simd, setting, bound);
-        for branch in 0..branches {
-            let mut states = states_in(tip_codes.get(branch).copied().unwrap_or(u32::MAX));
-            while let Some(state) = states.next() {
-                self.sum_columns(simd, branch, [state, states.next().unwrap_or(state)]);
-            }
+        let mut inner = std::mem::take(&mut self.columns);
+        inner.resize(branches - tips, [Partial::ZEROS; STATES]);
+        for (branch, columns) in (tips..).zip(&mut inner) {
+            self.sum_columns(simd, branch, 0..STATES, columns);
         }
+        self.columns = inner;
     }
 
-    /// The likelihood of `code` at a tip, for each state at the top of its branch.
+    /// Fills in the `columns` of a branch's P for these `states`.
     #[inline(always)]
-    pub fn tip(&self, tip: usize, code: u8) -> &Partial {
-        &self.columns[tip][usize::from(code)]
+    pub fn sum_columns<S: Simd>(
+        &self,
+        simd: S,
+        branch: usize,
+        mut states: impl Iterator<Item = usize>,
+        columns: &mut [Partial],
+    ) {
+        let weights = &self.weights[self.series[branch].clone()];
+        // Two columns at a time hide the latency of the multiply-add.
+        while let Some(first) = states.next() {
+            let pair = [first, states.next().unwrap_or(first)];
+            let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
+            for (weight, power) in weights.iter().zip(&self.powers) {
+                for (sums, state) in sums.iter_mut().zip(pair) {
+                    let column = power.column(simd, state);
+                    *sums =
+                        each_quad!(q => f32x16::block_splat(column[q]).mul_add(weight.0, sums[q]));
+                }
+            }
+            columns[pair[0]].store(sums[0]);
+            columns[pair[1]].store(sums[1]);
+        }
     }
 
     /// Carries likelihoods from the foot of an inner branch to its top.
     #[inline(always)]
     pub fn cross<S: Simd>(&self, simd: S, branch: usize, below: &Vectors<S>) -> Vectors<S> {
-        let [columns @ .., _] = &self.columns[branch];
-        multiply(simd, columns, below)
+        multiply(simd, &self.columns[branch - self.tips], below)
     }
 
     /// The probability that nothing happens on the branch.
     #[inline(always)]
-    pub fn quiet(&self, step: Step) -> f32 {
-        self.quiet[step.branch].get(step.from, step.rate)
+    pub fn quiet(&self, branch: usize) -> &Partial {
+        &self.quiet[branch]
     }
 
-    /// The state at the foot of an inner branch, given that something happens on it.
+    #[inline(always)]
+    pub fn power(&self, jumps: usize) -> &Power {
+        &self.powers[jumps]
+    }
+
+    /// The chance that a jump changes nothing.
+    #[inline(always)]
+    pub fn stay(&self, state: u8) -> f32 {
+        self.stays[usize::from(state)]
+    }
+
+    #[inline(always)]
+    pub fn series_start(&self, branch: usize) -> u32 {
+        self.series[branch].start as u32
+    }
+
+    /// The chance of this many jumps, in the series that begins at `start`.
+    #[inline(always)]
+    pub fn weight(&self, start: u32, jumps: usize, rate: u8) -> f32 {
+        self.weights[start as usize + jumps].0[usize::from(rate) % RATES * 4]
+    }
+
+    /// The state at the foot of an inner branch, given that something happens on it, and the
+    /// entry of P that leads there.
     #[inline(always)]
     pub fn draw_end<S: Simd>(
         &self,
         simd: S,
         step: Step,
-        below: &Partial,
+        below: Quads<S>,
         rng: &mut Stream,
-    ) -> usize {
+    ) -> (u8, f32) {
+        let (columns, from) = (&self.columns[step.branch - self.tips], usize::from(step.from));
         // By reversibility, a row of P is the profile times the column, up to a factor.
-        let column = self.columns[step.branch][step.from].quads(simd, step.rate);
-        let (own, quiet) = (UNIT[step.from].quads(simd, 0), self.quiet(step));
-        let (profile, below) = (self.profile.quads(simd, 0), below.quads(simd, step.rate));
+        let column = columns[from].quads(simd, step.rate.into());
+        let (own, quiet) = (UNIT[from].quads(simd, 0), self.quiet[step.branch].at(step.cell()));
+        let profile = self.profile.quads(simd, 0);
         let weights =
             each_quad!(q => (column[q] - own[q] * quiet).max(0.0) * (profile[q] * below[q]));
-        draw_state(simd, weights, rng)
+        let to = draw_state(simd, weights, rng);
+        (to as u8, columns[to].at(step.cell()))
     }
 
-    /// Records what happens on a branch that ends in `to`, given that something does.
+    /// The state that replaces `from`, given that the jumps in `onward` then lead to `end`.
     #[inline(always)]
-    pub fn draw_path<S: Simd>(
+    pub fn draw_change<S: Simd>(
         &self,
         simd: S,
-        step: Step,
-        to: usize,
-        recorder: &mut Recorder,
+        from: u8,
+        onward: &Power,
+        end: u8,
         rng: &mut Stream,
-    ) {
-        let mut left = self.draw_jump_count(step, to, rng);
-        let mut state = step.from;
-        let mut floor = if state == to { self.stays[to].powi(left as i32) } else { 0.0 };
-        // The jumps are uniform on the branch: their gaps are exponentials over their sum.
-        let first = recorder.path_start();
-        let mut clock: f32 = rng.sample(Exp1);
-        while left > 0 {
-            // One draw settles the whole run of jumps that change nothing.
-            let total = entry(&self.powers[left], state, to);
-            let target = floor + uniform(rng) * (total - floor);
-            let mut stayed = 1.0;
-            let changed_at = loop {
-                let time = clock;
-                clock += rng.sample::<f32, _>(Exp1);
-                left -= 1;
-                stayed *= self.stays[state];
-                if target >= stayed * entry(&self.powers[left], state, to) {
-                    break Some(time);
-                } else if left == 0 {
-                    break None;
-                }
-            };
-            let Some(time) = changed_at else { break };
-            let next = if left == 0 {
-                to
-            } else {
-                let row = self.jumps[state].quads(simd, 0);
-                let onward = self.powers[left][to / 4].quads(simd, to % 4);
-                draw_state(simd, each_quad!(q => row[q] * onward[q]), rng)
-            };
-            recorder.substitute(step.branch, state, next, time);
-            (state, floor) = (next, 0.0);
-        }
-        recorder.path_end(first, clock);
+    ) -> u8 {
+        let row = self.jumps[usize::from(from)].quads(simd, 0);
+        let onward = onward.column(simd, end.into());
+        draw_state(simd, each_quad!(q => row[q] * onward[q]), rng) as u8
     }
+}
+
+fn poisson_weight(jumps: u32, mean: f32) -> f32 {
+    let mean = f64::from(mean).max(1e-300);
+    (f64::from(jumps) * mean.ln() - mean - ln_factorial(jumps.into())).exp() as f32
 }

@@ -6,6 +6,8 @@ use crate::cat::per_state::{exp_each, ln_each};
 use crate::cat::profiles::{draw_log_profile, update_log_profile};
 use crate::cat::relax::{log_gamma, log_gammas, relax};
 use crate::random::stream;
+use crate::simd::{levels, ln};
+use fearless_simd::{dispatch, f32x16, prelude::*};
 use statrs::function::gamma::gamma_lr;
 
 /// Kolmogorov's distance from the uniform law, scaled so that 1.95 is passed once in 1,000.
@@ -49,6 +51,16 @@ fn vector_functions_match_the_standard_ones() {
         for b in 0..STATES {
             assert!((found_values[b] / values[b] - 1.0).abs() < 2e-13);
             assert!((found_logs[b] - logs[b]).abs() < 1e-14 * (1.0 + logs[b].abs()));
+        }
+    }
+}
+
+#[test]
+fn the_single_precision_logarithm_matches_the_standard_one() {
+    for &(name, level) in levels() {
+        for x in (-2000..0).map(|step| (step as f32 / 100.0).exp()) {
+            let found = dispatch!(level, simd => ln(f32x16::splat(simd, x))[0]);
+            assert!((found / x.ln() - 1.0).abs() < 4e-7, "{name}: {x}");
         }
     }
 }

@@ -3,14 +3,17 @@
 use super::{lg, mean_and_error, pick, six_tips};
 use crate::alignment::{Alignment, Matrix, Profile, STATES, UNKNOWN};
 use crate::cat::Data;
-use crate::cat::allocation::{Menu, Sites};
+use crate::cat::Scorer;
+use crate::cat::allocation::Allocator;
 use crate::cat::component::Component;
 use crate::cat::history::{Histories, Summary};
 use crate::cat::mapping::Mapper;
+use crate::cat::menu::{Menus, NONE};
 use crate::cat::poisson::Poisson;
 use crate::cat::process::Setting;
 use crate::cat::profiles::draw_log_profile;
-use crate::cat::rate_law::{Evidence, category_rates};
+use crate::cat::rate_law::{Evidence, Sixteen, category_rates};
+use crate::cat::slots::Site;
 use crate::random::stream;
 use crate::simd::levels;
 use crate::tree::Tree;
@@ -93,7 +96,7 @@ impl Case {
         let alignment = Alignment::from_columns(self.column.len(), self.column.clone()).unwrap();
         let data = Data::new(&alignment, self.tree.clone()).unwrap();
         let component = Component::new(&self.log_profile, &self.exchangeabilities);
-        let mut lengths: Vec<f32> = self.tree.lengths.iter().map(|&length| length as f32).collect();
+        let lengths: Vec<f32> = self.tree.lengths.iter().map(|&length| length as f32).collect();
         let setting = Setting {
             exchangeabilities: &self.exchangeabilities,
             profile: &component.floored,
@@ -113,7 +116,6 @@ impl Case {
         } else {
             dispatch!(level, simd => mapper.map(simd, &data, &setting, &sites, out, rng));
         }
-        lengths.resize(data.padded_branches(), 0.0);
         dispatch!(level, simd => histories.measure_times(simd, &lengths, &mut summaries));
         (histories, summaries)
     }
@@ -197,6 +199,30 @@ proptest! {
 }
 
 #[test]
+fn sites_that_share_subtrees_keep_their_own_likelihoods() {
+    // A node with one child, one with four, and several batches of sites that are much alike.
+    let parents = vec![7, 7, 7, 7, 9, 10, 10, 8, 9, 10];
+    let (tree, rng) = (Tree::new(7, parents, vec![0.3; 10]).unwrap(), &mut stream(&[9]));
+    let profile = draw_log_profile(&[1.0; STATES], rng).map(f64::exp);
+    let codes: Vec<u8> =
+        (0..7 * 70).map(|_| [0, 0, 0, 19, UNKNOWN, UNKNOWN][rng.random_range(0..6)]).collect();
+    let data =
+        Data::new(&Alignment::from_columns(7, codes.clone()).unwrap(), tree.clone()).unwrap();
+    let scorer = Scorer {
+        data: &data,
+        exchangeabilities: &lg(),
+        lengths: &tree.lengths,
+        shape: 0.6,
+        profiles: &[profile],
+    };
+    let found = scorer.log_likelihoods(&Vec::from_iter(0..70), &[0; 70]).unwrap();
+    let matrix = rate_matrix(&lg(), &profile);
+    for (found, column) in found.iter().zip(codes.chunks(7)) {
+        assert!((found - log_likelihood(&tree, &matrix, &profile, 0.6, column)).abs() < 1e-4);
+    }
+}
+
+#[test]
 fn a_ladder_of_two_thousand_tips_does_not_underflow() {
     let (tips, rng) = (2000, &mut stream(&[4]));
     let parent = |node: usize| if node < tips { tips + node.max(1) - 1 } else { node + 1 };
@@ -241,19 +267,21 @@ fn allocation_follows_the_exact_probabilities() {
         weight * fit
     };
     let chances: Vec<f64> = components.iter().zip(&weights).map(chance).collect();
-    let menu = Menu::new(&components, &weights, least, Some(rates));
+    let menus = Menus::new(&components, &weights, least, draws, true);
+    let is_offered = |residue, atom: usize| menus.of(residue).places[atom] != NONE;
+    assert!((0..atoms).any(|atom| is_offered(2, atom) != is_offered(17, atom)));
+    let allocator =
+        Allocator { menus, components: &components, summaries: &[summary], rates: Some(rates) };
+    let site = |index: usize| Site { column: 0, summary: 0, commonest: [2, 17][index / 101 % 2] };
+    let (sites, categories): (Vec<Site>, _) = ((0..draws).map(site).collect(), vec![2; draws]);
     let before: Vec<u32> = (0..draws).map(|_| pick(chances.iter().copied(), rng) as u32).collect();
     let speed = |label: u32| components[label as usize].speed;
     let usual = mean_and_error(before.iter().map(|&label| speed(label))).0;
     for &(name, simd_level) in levels() {
         let mut labels = before.clone();
         for round in 0..20 {
-            let sites = Sites {
-                summaries: &vec![summary; draws],
-                categories: &vec![2; draws],
-                labels: &mut labels,
-            };
-            dispatch!(simd_level, simd => menu.choose(simd, sites, &mut Vec::new(), rng));
+            let task = (&sites[..], &categories[..], &mut labels[..]);
+            dispatch!(simd_level, simd => allocator.choose(simd, task, &mut Vec::new(), rng));
             if round == 0 {
                 let pairs = before.iter().zip(&labels);
                 let (covariance, error) =
@@ -273,7 +301,9 @@ fn allocation_follows_the_exact_probabilities() {
 fn the_rates_likelihood_matches_a_direct_sum() {
     let site = |site: usize| ((site % 23) as f32, 0.5 + (site % 17) as f32);
     let sets = [0.3, 1.0, 4.0].map(|shape| category_rates(shape, 1.2));
-    let found = Evidence::new(960, 2005, site).log_likelihoods(sets);
+    let task = |(first, sites)| Sixteen::pack(sites, |index| site(first + index));
+    let tasks = [(0, 960), (960, 960), (1920, 85)].map(task).to_vec();
+    let found = Evidence { tasks }.log_likelihoods(sets);
     let exact = sets.map(|rates| {
         let term = |(events, exposure): (f32, f32), rate: f64| {
             rate.powf(events.into()) * (-rate * f64::from(exposure)).exp()

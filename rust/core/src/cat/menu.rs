@@ -1,0 +1,103 @@
+//! The atoms among which a site may move in one round.
+//!
+//! A menu depends on the weights and profiles but never on the allocation, and a site whose own
+//! atom is not on it stays there. So any menu keeps the posterior.
+
+use super::component::Component;
+use crate::alignment::STATES;
+use rayon::prelude::*;
+
+/// An atom with no place on the menu, or a place with no atom.
+pub const NONE: u32 = u32::MAX;
+/// A menu has a multiple of this many places.
+const PLACES: usize = 64;
+/// A residue's menu leaves out atoms whose weight times its frequency is under this share of the
+/// least weight. They are nearly half of the atoms, and hold a hundredth of its sites.
+const LEAST_SHARE: f64 = 0.2;
+/// With fewer sites, a menu for each residue costs more to build than it saves.
+const MANY_SITES: usize = 4000;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Lanes(pub [f32; 16]);
+
+/// The atoms are dealt to the sixteen lanes of the vectors in order of speed.
+pub struct Menu {
+    pub atoms: Vec<u32>,
+    pub places: Vec<u32>,
+    pub log2_weights: Vec<Lanes>,
+    /// For each state and vector, the atoms' log2 frequencies, and then any exit rates.
+    pub rows: Vec<Lanes>,
+}
+
+/// One menu for each commonest residue of a site, or one for all.
+pub struct Menus(Vec<Menu>);
+
+impl Menus {
+    /// Offers the atoms that weigh at least `least`. Exit rates are left out unless `is_timed`.
+    pub fn new(
+        components: &[Component],
+        weights: &[f64],
+        least: f64,
+        sites: usize,
+        is_timed: bool,
+    ) -> Self {
+        let mut ranked: Vec<(u64, u32)> = (0..weights.len())
+            .filter(|&atom| weights[atom] >= least)
+            .map(|atom| (components[atom].speed.to_bits(), atom as u32))
+            .collect();
+        ranked.sort_unstable();
+        let offered: Vec<usize> = ranked.iter().map(|&(_, atom)| atom as usize).collect();
+        let log2_weights: Vec<f32> =
+            weights.iter().map(|&w| (w as f32).max(1e-37).log2()).collect();
+        let menu = |offered: &[usize]| Menu::new(components, &log2_weights, offered, is_timed);
+        if least == 0.0 || sites < MANY_SITES || offered.len() <= 2 * PLACES {
+            return Self(vec![menu(&offered)]);
+        }
+        let of_residue = |residue: usize| {
+            let mass = |&atom: &usize| weights[atom] * components[atom].profile[residue];
+            let mut masses: Vec<f64> = offered.iter().map(mass).collect();
+            let likely = masses.iter().filter(|&&mass| mass >= LEAST_SHARE * least).count();
+            let last = likely.max(1).next_multiple_of(PLACES).min(offered.len()) - 1;
+            let bound = *masses.select_nth_unstable_by(last, |a, b| b.total_cmp(a)).1;
+            menu(&offered.iter().copied().filter(|atom| mass(atom) >= bound).collect::<Vec<_>>())
+        };
+        Self((0..STATES).into_par_iter().map(of_residue).collect())
+    }
+
+    #[inline(always)]
+    pub fn of(&self, commonest: u8) -> &Menu {
+        self.0.get(usize::from(commonest)).unwrap_or(&self.0[0])
+    }
+}
+
+impl Menu {
+    fn new(
+        components: &[Component],
+        log2_weights: &[f32],
+        offered: &[usize],
+        is_timed: bool,
+    ) -> Self {
+        let vectors = offered.len().next_multiple_of(PLACES) / 16;
+        let kinds = 1 + usize::from(is_timed);
+        let mut menu = Self {
+            atoms: vec![NONE; 16 * vectors],
+            places: vec![NONE; components.len()],
+            log2_weights: vec![Lanes([-1e9; 16]); vectors],
+            rows: vec![Lanes::default(); STATES * vectors * kinds],
+        };
+        for (rank, &atom) in offered.iter().enumerate() {
+            let (vector, lane) = (rank % vectors, rank / vectors % 16);
+            menu.atoms[16 * vector + lane] = atom as u32;
+            menu.places[atom] = (16 * vector + lane) as u32;
+            menu.log2_weights[vector].0[lane] = log2_weights[atom];
+            let Component { log2_floored, exits, .. } = &components[atom];
+            for (kind, values) in [log2_floored, exits].into_iter().enumerate().take(kinds) {
+                for (row, &value) in menu.rows.chunks_exact_mut(vectors * kinds).zip(values) {
+                    row[vector * kinds + kind].0[lane] = value;
+                }
+            }
+        }
+        menu
+    }
+}

@@ -1,0 +1,173 @@
+//! Felsenstein's pruning for a batch of sites that share a component.
+//!
+//! Such sites are alike, so many have the same residues in a subtree. They form one *class* at its
+//! node, and are pruned once.
+
+use super::data::{Data, Join};
+use super::lanes::{Partial, RATES, dot, each_quad, rescale};
+use super::process::{MISSING, Setting, states_in};
+use super::tables::Tables;
+use crate::alignment::STATES;
+use fearless_simd::{prelude::*, u8x32};
+use fearless_simd_macros::simd;
+use std::ops::Range;
+
+/// Sites cross each branch this many at a time, while its table is in the fastest cache.
+pub const BATCH: usize = 32;
+/// A byte for each site of a batch.
+pub type Bytes = [u8; BATCH];
+
+/// The class with no data, whose message is all ones. At a tip, residue r is class r + 1.
+pub const EMPTY: u8 = 0;
+
+/// How a message was kept from underflowing, under each rate.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    /// By which the product of the node's two inputs was multiplied.
+    pub factors: [f32; RATES],
+    /// The powers of two taken out in the whole subtree.
+    exponents: [i32; RATES],
+}
+
+/// One node's messages: for each class, the likelihood of its data from the top of the branch.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub classes: &'a Bytes,
+    messages: &'a [Partial],
+    scales: &'a [Scale],
+}
+
+impl Node<'_> {
+    #[inline(always)]
+    pub fn message(&self, slot: usize) -> &Partial {
+        &self.messages[usize::from(self.classes[slot])]
+    }
+
+    #[inline(always)]
+    pub fn scale(&self, slot: usize) -> &Scale {
+        &self.scales[usize::from(self.classes[slot])]
+    }
+}
+
+#[derive(Default)]
+pub struct Pruner {
+    pub tables: Tables,
+    taxa: usize,
+    residues_at_tips: Vec<u32>,
+    classes: Vec<Bytes>,
+    messages: Vec<Partial>,
+    scales: Vec<Scale>,
+}
+
+impl Pruner {
+    /// Where a node's messages lie.
+    #[inline(always)]
+    fn place(&self, node: usize) -> Range<usize> {
+        let start =
+            |node: usize| node * (STATES + 1) + node.saturating_sub(self.taxa) * (BATCH - STATES);
+        start(node)..start(node + 1)
+    }
+
+    #[inline(always)]
+    pub fn node(&self, node: usize) -> Node<'_> {
+        let place = self.place(node);
+        let (messages, scales) = (&self.messages[place.clone()], &self.scales[place]);
+        Node { classes: &self.classes[node], messages, scales }
+    }
+
+    /// Builds all that `sites` need, whatever their batches.
+    #[simd]
+    pub fn prepare<S: Simd>(&mut self, simd: S, data: &Data, setting: &Setting, sites: &[u32]) {
+        self.taxa = data.taxa();
+        let cells = self.place(data.nodes()).start;
+        self.classes.resize(data.nodes(), [EMPTY; BATCH]);
+        self.messages.resize(cells, Partial::ONES);
+        self.scales.resize(cells, Scale { factors: [1.0; RATES], exponents: [0; RATES] });
+        self.residues_at_tips.clear();
+        self.residues_at_tips.resize(self.taxa, 0);
+        for &site in sites {
+            for (seen, code) in self.residues_at_tips.iter_mut().zip(data.column(site as usize)) {
+                *seen |= 1 << (code % 32);
+            }
+        }
+        self.tables.prepare(simd, setting, self.taxa);
+        for (tip, &residues) in self.residues_at_tips.iter().enumerate() {
+            let place = self.place(tip);
+            let columns = &mut self.messages[place][1..];
+            self.tables.sum_columns(simd, tip, states_in(residues), columns);
+        }
+    }
+
+    #[simd]
+    pub fn prune<S: Simd>(&mut self, simd: S, data: &Data, batch: &[u32]) {
+        self.classes[..self.taxa].fill([MISSING; BATCH]);
+        for (slot, &site) in batch.iter().take(BATCH).enumerate() {
+            for (classes, &code) in self.classes.iter_mut().zip(data.column(site as usize)) {
+                classes[slot] = code;
+            }
+        }
+        for class in self.classes[..self.taxa].as_flattened_mut() {
+            *class = if *class == MISSING { EMPTY } else { *class + 1 };
+        }
+        for join in &data.joins {
+            self.join(simd, join);
+        }
+    }
+
+    #[inline(always)]
+    fn join<S: Simd>(&mut self, simd: S, join: &Join) {
+        let [left, right] = join.inputs;
+        let starts = join.inputs.map(|input| self.place(input).start);
+        let first = self.place(join.node).start + 1;
+        let lefts = u8x32::load_array_ref(simd, &self.classes[left]);
+        let rights = u8x32::load_array_ref(simd, &self.classes[right]);
+        let (mut classes, mut count) = (u8x32::splat(simd, EMPTY), 0);
+        let mut waiting = (lefts | rights).simd_gt(EMPTY).to_bitmask() as u32;
+        while waiting != 0 {
+            let slot = waiting.trailing_zeros() as usize;
+            let (left, right) = (self.classes[left][slot], self.classes[right][slot]);
+            let alike = lefts.simd_eq(left) & rights.simd_eq(right);
+            waiting &= !alike.to_bitmask() as u32;
+            let (left, right) = (starts[0] + usize::from(left), starts[1] + usize::from(right));
+            let inputs = (&self.messages[left], &self.messages[right]);
+            let mut product = each_quad!(q => inputs.0.vector(simd, q) * inputs.1.vector(simd, q));
+            let factors = rescale(&mut product);
+            let below = (self.scales[left].exponents, self.scales[right].exponents);
+            let own = |rate: usize| 127 - (factors[rate].to_bits() >> 23) as i32;
+            let exponents = std::array::from_fn(|rate| below.0[rate] + below.1[rate] + own(rate));
+            self.messages[first + count].store(product);
+            self.scales[first + count] = Scale { factors, exponents };
+            // The last class crosses while this one waits for memory.
+            self.cross(simd, join, first + count - 1, count > 0);
+            count += 1;
+            classes = alike.select(u8x32::splat(simd, count as u8), classes);
+        }
+        self.classes[join.node] = *classes;
+        self.cross(simd, join, first + count - 1, count > 0);
+    }
+
+    #[inline(always)]
+    fn cross<S: Simd>(&mut self, simd: S, join: &Join, message: usize, exists: bool) {
+        if let (Some(branch), true) = (join.branch, exists) {
+            let message = &mut self.messages[message];
+            message.store(self.tables.cross(simd, branch, &message.load(simd)));
+        }
+    }
+
+    #[inline(always)]
+    pub fn root(&self) -> Node<'_> {
+        self.node(self.classes.len() - 1)
+    }
+
+    /// A site's likelihood under each rate, as four factors and the power of two that they share.
+    #[inline(always)]
+    pub fn likelihoods<S: Simd>(&self, simd: S, slot: usize) -> ([f32; RATES], i32) {
+        let root = self.root();
+        let sums = dot(simd, &self.tables.profile, &root.message(slot).load(simd));
+        let exponents = root.scale(slot).exponents;
+        let most = exponents.into_iter().fold(i32::MIN, i32::max);
+        let power =
+            |rate: usize| f32::from_bits(((exponents[rate] + 127 - most).max(0) << 23) as u32);
+        (std::array::from_fn(|rate| sums[4 * rate] * power(rate)), most)
+    }
+}

@@ -1,0 +1,60 @@
+//! The order of the moves that use one set of histories.
+
+use super::chain::{Chain, Draw};
+use super::groups::Groups;
+use super::history::Tally;
+use super::rate_law::{Evidence, category_rates};
+use super::slots::Slots;
+use super::totals::totals;
+use crate::random::Stream;
+
+impl Chain {
+    /// Histories cost the most to draw, so each set serves several rounds of the other moves.
+    pub(super) fn update_parameters(&mut self, tally: &Tally) {
+        let rng = &mut self.key.stream(Draw::Parameters, 0);
+        self.update_lengths(tally, rng);
+        let mut slots = Slots::new(&self.data, &self.state, &self.groups.sites, &self.summaries);
+        let members = Groups::new(&slots.labels, self.components.len());
+        let mut sums =
+            totals(&self.summaries, &slots, &members, &Vec::from_iter(0..self.components.len()));
+        let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
+        for round in 0..self.rounds {
+            self.key.round = round;
+            let least = self.update_mixture(&sums, rng);
+            // Under Poisson a site's rate and its component are independent given its history.
+            let is_middle = round == self.rounds / 2;
+            let evidence = self.allocate(&mut slots, least, is_middle || !self.is_poisson());
+            if let Some(evidence) = evidence {
+                self.update_rates(&evidence, &mut slots, is_middle, rng);
+            }
+            let members = Groups::new(&slots.labels, self.components.len());
+            let kept = self.drop_empty(&members, &mut slots.labels);
+            if round + 1 < self.rounds || self.is_free() {
+                sums = totals(&self.summaries, &slots, &members, &kept);
+            }
+        }
+        self.restore_pace(pace, &slots, &sums, rng);
+        for (site, &label) in slots.sites.iter().zip(&slots.labels) {
+            self.state.allocation[site.column as usize] = label;
+        }
+        self.state.sweeps += 1;
+        self.key = self.key.at_sweep(self.state.sweeps);
+    }
+
+    /// The shape moves once a sweep, since more reflections would only blur the first.
+    fn update_rates(
+        &mut self,
+        evidence: &Evidence,
+        slots: &mut Slots,
+        with_shape: bool,
+        rng: &mut Stream,
+    ) {
+        if with_shape && self.model.fixed_shape.is_none() {
+            self.update_shape(evidence, slots.stretch, rng);
+            slots.rates = category_rates(self.state.shape, slots.stretch);
+        }
+        let stream = |task| self.key.stream(Draw::Rates, task);
+        slots.expected_events =
+            evidence.draw_categories(slots.rates, &mut slots.categories, stream);
+    }
+}

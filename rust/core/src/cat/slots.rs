@@ -1,0 +1,99 @@
+//! The sites as the rounds of one sweep see them.
+
+use super::component::Component;
+use super::data::Data;
+use super::groups::Groups;
+use super::history::Summary;
+use super::lanes::{RATES, inner_product};
+use super::rate_law::{Sixteen, category_rates};
+use super::state::State;
+use crate::alignment::STATES;
+use prefetch_index::prefetch_index;
+use rayon::prelude::*;
+
+/// Summaries are read out of order, so each is asked for this many sites early.
+const LOOK_AHEAD: usize = 6;
+
+/// Sites that follow each other have the same commonest residue and as many visited states, so
+/// they read the same menu in the same way.
+pub struct Slots {
+    pub sites: Vec<Site>,
+    pub labels: Vec<u32>,
+    pub categories: Vec<u8>,
+    /// The factor by which the tree has grown since the sites' times were measured, and each
+    /// category's rate times that.
+    pub stretch: f64,
+    pub rates: [f32; RATES],
+    /// As of the latest draw of the categories.
+    pub expected_events: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    /// Its places in the alignment and among the summaries.
+    pub column: u32,
+    pub summary: u32,
+    pub commonest: u8,
+}
+
+impl Slots {
+    /// `columns` has the site of each of the `summaries`.
+    pub fn new(data: &Data, state: &State, columns: &[u32], summaries: &[Summary]) -> Self {
+        let kind = |(&column, summary): (&u32, &Summary)| {
+            (
+                u32::from(data.commonest[column as usize]) * 32 + summary.visited.count_ones(),
+                summary.rate,
+            )
+        };
+        let (mut kinds, mut drawn) = (Vec::new(), Vec::new());
+        columns
+            .par_iter()
+            .zip(summaries)
+            .with_min_len(512)
+            .map(kind)
+            .unzip_into_vecs(&mut kinds, &mut drawn);
+        let slot = |&summary: &u32| {
+            let column = columns[summary as usize];
+            let commonest = data.commonest[column as usize];
+            (Site { column, summary, commonest }, state.allocation[column as usize])
+        };
+        let (mut sites, mut labels) = (Vec::new(), Vec::new());
+        let order = Groups::new(&kinds, 32 * STATES).sites;
+        order.par_iter().with_min_len(512).map(slot).unzip_into_vecs(&mut sites, &mut labels);
+        let categories =
+            order.par_iter().with_min_len(2048).map(|&summary| drawn[summary as usize]).collect();
+        let rates = category_rates(state.shape, 1.0);
+        Self { sites, labels, categories, stretch: 1.0, rates, expected_events: f64::NAN }
+    }
+
+    /// How many slots make a parallel task. It never depends on the number of threads.
+    pub fn chunk(&self) -> usize {
+        (self.labels.len() / 128).clamp(128, 960).next_multiple_of(16)
+    }
+}
+
+/// Starts to fetch a summary that a loop now at `index` will soon need.
+#[inline(always)]
+pub fn look_ahead(summaries: &[Summary], index: usize, place: impl Fn(usize) -> Option<u32>) {
+    if let Some(summary) = place(index + LOOK_AHEAD).and_then(|at| summaries.get(at as usize)) {
+        prefetch_index(&summary.arrivals, 0);
+        prefetch_index(&summary.times, 0);
+        prefetch_index(&summary.times, STATES - 1);
+    }
+}
+
+/// What the histories of `sites` say about their rates. Under Poisson `components` is `None`.
+pub fn evidence(
+    summaries: &[Summary],
+    (sites, labels): (&[Site], &[u32]),
+    components: Option<&[Component]>,
+) -> Vec<Sixteen> {
+    Sixteen::pack(sites.len(), |index| {
+        look_ahead(summaries, index, |at| Some(sites.get(at)?.summary));
+        let summary = &summaries[sites[index].summary as usize];
+        let exposure = components.map_or(summary.times[0], |components| {
+            inner_product(&summary.times, &components[labels[index] as usize].exits)
+        });
+        (summary.events as f32, exposure)
+    })
+}
