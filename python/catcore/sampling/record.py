@@ -103,22 +103,26 @@ class Record:
         return (group(f"chain{chain}") for chain in range(self.settings.chains))
 
     def keeps_draw(self, sweep: int) -> bool:
-        return sweep >= self._earliest(sweep) and sweep % self._stride(sweep) == 0
+        return sweep >= self._earliest(self._sure(sweep)) and sweep % self._stride(sweep) == 0
 
     def keeps_mark(self, sweep: int) -> bool:
         # A lone chain is compared with its own past, so it needs a mark after any burn-in.
         is_round = sweep.bit_count() == 1 or (
             self.settings.chains == 1 and sweep % 3 == 0 and (sweep // 3).bit_count() == 1
         )
-        is_due = sweep == self.settings.burnin or (is_round and sweep >= self._earliest(sweep))
-        return sweep > 0 and is_due
+        is_due = is_round and sweep >= self._earliest(sweep) and sweep % self._stride(sweep) == 0
+        return sweep > 0 and (is_due or sweep == self.settings.burnin)
+
+    def _sure(self, sweep: int) -> int:
+        """A sweep that the chains are sure to start. Draws that it would drop are never kept."""
+        return max(sweep, (self.settings.sweeps or 0) - 1)
 
     def _earliest(self, sweep: int) -> float:
         return sweep * LEAST_BURNIN if self.settings.burnin is None else self.settings.burnin
 
     def _stride(self, sweep: int) -> int:
         """The power of two that fits the sweeps after a given burn-in into the kept draws."""
-        after = max(0, sweep - (self.settings.burnin or 0))
+        after = max(0, self._sure(sweep) - (self.settings.burnin or 0))
         return 1 << (after // KEPT_DRAWS).bit_length()
 
     def _keep(self, chains: Chains) -> None:

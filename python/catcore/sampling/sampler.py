@@ -41,6 +41,7 @@ _CHECKPOINT = "chains"
 _STEP_SECONDS = 0.3
 #: The same on a cluster, where each step sends the chains there and back.
 _REMOTE_STEP_SECONDS = 20.0
+_BRIEF_SECONDS = 2.0
 
 
 def sample_profiles(
@@ -129,7 +130,9 @@ def run_chains(
 
     while record.sweeps < settings.limit:
         now = record.sweeps
-        if now > (settings.burnin or 0) and now == next_check(now - 1):
+        # With a fixed length the verdict only feeds the progress line, which a brief run can spare.
+        is_wanted = settings.sweeps is None or time.monotonic() - started > _BRIEF_SECONDS
+        if is_wanted and now > (settings.burnin or 0) and now == next_check(now - 1):
             verdict = judge(record, model)
             if verdict.converged and settings.sweeps is None:
                 break

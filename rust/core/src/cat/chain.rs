@@ -4,9 +4,11 @@ use super::component::Component;
 use super::data::Data;
 use super::groups::{Groups, Run, slots_of, split};
 use super::history::{Histories, Summary, Tally, add};
+use super::menu::Lanes;
 use super::pass::{Mappers, Pass};
 use super::poisson::{Poisson, by_residues};
 use super::rate_law::category_rates;
+use super::scratch::Scratch;
 use super::start::start;
 use super::state::{Exchange, Model, PAIRS, State, Statistics, check_lengths, pairs};
 use crate::alignment::Profile;
@@ -69,6 +71,7 @@ pub struct Chain {
     pub(super) histories: Vec<Histories>,
     pub(super) summaries: Vec<Summary>,
     mappers: Mappers,
+    pub(super) chances: Scratch<Vec<Lanes>>,
 }
 
 /// Rounds worth about half of the histories' cost. That cost grows with the taxa, and a round's
@@ -102,6 +105,7 @@ impl Chain {
             rounds: rounds(&data, &model),
             histories: Vec::new(),
             mappers: Mappers::default(),
+            chances: Scratch::default(),
             data,
             model,
             key,

@@ -62,7 +62,7 @@ impl Menus {
             let bound = *masses.select_nth_unstable_by(last, |a, b| b.total_cmp(a)).1;
             menu(&offered.iter().copied().filter(|atom| mass(atom) >= bound).collect::<Vec<_>>())
         };
-        Self((0..STATES).into_par_iter().map(of_residue).collect())
+        Self((0..STATES).into_par_iter().with_max_len(1).map(of_residue).collect())
     }
 
     #[inline(always)]
@@ -78,7 +78,7 @@ impl Menu {
         offered: &[usize],
         is_timed: bool,
     ) -> Self {
-        let vectors = offered.len().next_multiple_of(PLACES) / 16;
+        let vectors = offered.len().max(1).next_multiple_of(PLACES) / 16;
         let kinds = 1 + usize::from(is_timed);
         let mut menu = Self {
             atoms: vec![NONE; 16 * vectors],

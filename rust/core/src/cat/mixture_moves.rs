@@ -7,9 +7,8 @@ use super::groups::Groups;
 use super::menu::Menus;
 use super::per_state::times;
 use super::profiles::{draw_log_profile, update_base, update_log_profile};
-use super::rate_law::Evidence;
 use super::relax::{gamma, relax_gammas};
-use super::slots::{Slots, evidence};
+use super::slots::{Slots, gather_evidence};
 use super::state::{Prior, State};
 use super::totals::Totals;
 use crate::alignment::STATES;
@@ -98,32 +97,30 @@ impl Chain {
     }
 
     /// Gives the sites new labels. While their summaries are at hand it also gathers the evidence
-    /// for another round of rates, if `wants_evidence`.
-    pub(super) fn allocate(
-        &self,
-        slots: &mut Slots,
-        least: f64,
-        wants_evidence: bool,
-    ) -> Option<Evidence> {
+    /// on their rates, if `wants_evidence`.
+    pub(super) fn allocate(&self, slots: &mut Slots, least: f64, wants_evidence: bool) {
         debug_assert!(self.components_are_current());
         let (components, summaries) = (&self.components[..], &self.summaries[..]);
         let rates = (!self.is_poisson()).then_some(slots.rates);
         let menus =
             Menus::new(components, &self.state.weights, least, summaries.len(), rates.is_some());
-        let (allocator, chunk) = (Allocator { menus, components, summaries, rates }, slots.chunk());
+        let (allocator, chunk) = (Allocator { menus, components, summaries, rates }, slots.chunk);
         let tasks = (
             slots.sites.par_chunks(chunk),
             slots.categories.par_chunks(chunk),
             slots.labels.par_chunks_mut(chunk),
+            slots.evidence.sites.par_chunks_mut(chunk / 16),
         );
         let tasks = tasks.into_par_iter().enumerate().with_max_len(1);
-        let tasks = tasks.map_init(Vec::new, |sums, (task, (sites, categories, labels))| {
+        tasks.for_each(|(task, (sites, categories, labels, evidence))| {
             let rng = &mut self.key.stream(Draw::Allocation, task);
-            dispatch!(simd::level(), simd => allocator.choose(simd, (sites, categories, labels), sums, rng));
-            wants_evidence.then(|| evidence(summaries, (sites, labels), rates.map(|_| components)))
+            self.chances.lend(|sums| {
+                dispatch!(simd::level(), simd => allocator.choose(simd, (sites, categories, labels), sums, rng));
+            });
+            if wants_evidence {
+                gather_evidence(summaries, (sites, labels), rates.map(|_| components), evidence);
+            }
         });
-        let tasks: Vec<_> = tasks.collect();
-        tasks.into_iter().collect::<Option<_>>().map(|tasks| Evidence { tasks })
     }
 }
 

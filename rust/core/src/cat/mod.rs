@@ -24,6 +24,7 @@ mod rate_moves;
 mod relax;
 mod rounds;
 mod scoring;
+mod scratch;
 mod slots;
 mod start;
 mod state;

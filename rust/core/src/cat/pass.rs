@@ -8,25 +8,14 @@ use super::lanes::RATES;
 use super::mapping::Mapper;
 use super::process::Setting;
 use super::rate_law::category_rates;
+use super::scratch::Scratch;
 use crate::alignment::Matrix;
 use crate::random::Stream;
 use crate::simd;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
-use std::sync::Mutex;
 
-/// Scratch space, which a task borrows and gives back.
-#[derive(Default)]
-pub struct Mappers(Mutex<Vec<Mapper>>);
-
-impl Mappers {
-    fn lend(&self, work: impl FnOnce(&mut Mapper)) {
-        let idle = || self.0.lock().expect("nothing panics under this lock");
-        let mut mapper = idle().pop().unwrap_or_default();
-        work(&mut mapper);
-        idle().push(mapper);
-    }
-}
+pub type Mappers = Scratch<Mapper>;
 
 pub struct Pass<'a> {
     data: &'a Data,

@@ -17,8 +17,9 @@ pub fn category_rates(shape: f64, stretch: f64) -> [f32; RATES] {
 /// Each site's count of events, and how many it would expect at rate one. Under rate r its history
 /// has a likelihood in proportion to r^events exp(-r exposure).
 pub struct Evidence {
-    /// Each has as many sites as the first, at most 960 so that a lane's product is finite.
-    pub tasks: Vec<Vec<Sixteen>>,
+    pub sites: Vec<Sixteen>,
+    /// How many of those make a task: at most 60, so that a lane's product is finite.
+    pub per_task: usize,
 }
 
 /// Places past the last site stay zero, which adds only a constant.
@@ -29,15 +30,9 @@ pub struct Sixteen {
 }
 
 impl Sixteen {
-    /// `site` gives the events and the exposure of each of `sites`.
     #[inline(always)]
-    pub fn pack(sites: usize, site: impl Fn(usize) -> (f32, f32)) -> Vec<Self> {
-        let mut values = vec![Self::default(); sites.div_ceil(16)];
-        for index in 0..sites {
-            let Self { events, exposures } = &mut values[index / 16];
-            (events[index % 16], exposures[index % 16]) = site(index);
-        }
-        values
+    pub fn set(&mut self, lane: usize, events: f32, exposure: f32) {
+        (self.events[lane], self.exposures[lane]) = (events, exposure);
     }
 
     /// Each category's likelihood over the largest, and the logarithm of that largest.
@@ -61,13 +56,19 @@ impl Sixteen {
 type Rates = [(f32, f32); RATES];
 
 impl Evidence {
+    /// `chunk` sites make a task.
+    pub fn new(sites: usize, chunk: usize) -> Self {
+        Self { sites: vec![Sixteen::default(); sites.div_ceil(16)], per_task: chunk / 16 }
+    }
+
     /// The log-likelihood of all histories under each set of rates, up to a constant.
     pub fn log_likelihoods(&self, sets: [[f32; RATES]; 3]) -> [f64; 3] {
         let sets = sets.map(|rates| rates.map(|rate| (rate, rate.ln())));
-        let task = |sites: &Vec<Sixteen>| {
+        let task = |sites: &[Sixteen]| {
             sets.map(|rates| dispatch!(simd::level(), simd => log_likelihood(simd, sites, &rates)))
         };
-        let parts: Vec<[f64; 3]> = self.tasks.par_iter().with_min_len(8).map(task).collect();
+        let parts: Vec<[f64; 3]> =
+            self.sites.par_chunks(self.per_task).with_min_len(8).map(task).collect();
         std::array::from_fn(|set| parts.iter().map(|part| part[set]).sum())
     }
 
@@ -79,7 +80,8 @@ impl Evidence {
         stream: impl Fn(usize) -> Stream + Sync,
     ) -> f64 {
         let rates = rates.map(|rate| (rate, rate.ln()));
-        let tasks = self.tasks.par_iter().zip(categories.par_chunks_mut(16 * self.tasks[0].len()));
+        let tasks =
+            self.sites.par_chunks(self.per_task).zip(categories.par_chunks_mut(16 * self.per_task));
         let expected = tasks.enumerate().map(|(task, (sites, categories))| {
             let rng = &mut stream(task);
             dispatch!(simd::level(), simd => draw(simd, sites, &rates, categories, rng))

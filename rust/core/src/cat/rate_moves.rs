@@ -25,7 +25,7 @@ impl Chain {
             gamma(prior.shape + state.lengths.len() as f64, rng) / (prior.rate + total);
         let lengths: Vec<f32> = state.lengths.iter().map(|&length| length as f32).collect();
         let tasks = self.histories.par_iter().zip(split(&mut self.summaries, &self.tasks));
-        tasks.for_each(|(histories, summaries)| {
+        tasks.with_max_len(2).for_each(|(histories, summaries)| {
             dispatch!(simd::level(), simd => histories.measure_times(simd, &lengths, summaries));
         });
     }

@@ -3,7 +3,7 @@
 use super::chain::{Chain, Draw};
 use super::groups::Groups;
 use super::history::Tally;
-use super::rate_law::{Evidence, category_rates};
+use super::rate_law::category_rates;
 use super::slots::Slots;
 use super::totals::totals;
 use crate::random::Stream;
@@ -21,11 +21,12 @@ impl Chain {
         for round in 0..self.rounds {
             self.key.round = round;
             let least = self.update_mixture(&sums, rng);
-            // Under Poisson a site's rate and its component are independent given its history.
             let is_middle = round == self.rounds / 2;
-            let evidence = self.allocate(&mut slots, least, is_middle || !self.is_poisson());
-            if let Some(evidence) = evidence {
-                self.update_rates(&evidence, &mut slots, is_middle, rng);
+            // Under Poisson a site's rate and its component are independent given its history.
+            let with_rates = is_middle || !self.is_poisson();
+            self.allocate(&mut slots, least, with_rates);
+            if with_rates {
+                self.update_rates(&mut slots, is_middle, rng);
             }
             let members = Groups::new(&slots.labels, self.components.len());
             let kept = self.drop_empty(&members, &mut slots.labels);
@@ -42,19 +43,13 @@ impl Chain {
     }
 
     /// The shape moves once a sweep, since more reflections would only blur the first.
-    fn update_rates(
-        &mut self,
-        evidence: &Evidence,
-        slots: &mut Slots,
-        with_shape: bool,
-        rng: &mut Stream,
-    ) {
+    fn update_rates(&mut self, slots: &mut Slots, with_shape: bool, rng: &mut Stream) {
         if with_shape && self.model.fixed_shape.is_none() {
-            self.update_shape(evidence, slots.stretch, rng);
+            self.update_shape(&slots.evidence, slots.stretch, rng);
             slots.rates = category_rates(self.state.shape, slots.stretch);
         }
         let stream = |task| self.key.stream(Draw::Rates, task);
         slots.expected_events =
-            evidence.draw_categories(slots.rates, &mut slots.categories, stream);
+            slots.evidence.draw_categories(slots.rates, &mut slots.categories, stream);
     }
 }

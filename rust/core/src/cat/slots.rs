@@ -5,7 +5,7 @@ use super::data::Data;
 use super::groups::Groups;
 use super::history::Summary;
 use super::lanes::{RATES, inner_product};
-use super::rate_law::{Sixteen, category_rates};
+use super::rate_law::{Evidence, Sixteen, category_rates};
 use super::state::State;
 use crate::alignment::STATES;
 use prefetch_index::prefetch_index;
@@ -20,6 +20,9 @@ pub struct Slots {
     pub sites: Vec<Site>,
     pub labels: Vec<u32>,
     pub categories: Vec<u8>,
+    pub evidence: Evidence,
+    /// How many slots make a parallel task. It never depends on the number of threads.
+    pub chunk: usize,
     /// The factor by which the tree has grown since the sites' times were measured, and each
     /// category's rate times that.
     pub stretch: f64,
@@ -40,35 +43,38 @@ impl Slots {
     /// `columns` has the site of each of the `summaries`.
     pub fn new(data: &Data, state: &State, columns: &[u32], summaries: &[Summary]) -> Self {
         let kind = |(&column, summary): (&u32, &Summary)| {
-            (
-                u32::from(data.commonest[column as usize]) * 32 + summary.visited.count_ones(),
-                summary.rate,
-            )
+            u32::from(data.commonest[column as usize]) * 32 + summary.visited.count_ones()
         };
-        let (mut kinds, mut drawn) = (Vec::new(), Vec::new());
-        columns
-            .par_iter()
-            .zip(summaries)
-            .with_min_len(512)
-            .map(kind)
-            .unzip_into_vecs(&mut kinds, &mut drawn);
-        let slot = |&summary: &u32| {
-            let column = columns[summary as usize];
-            let commonest = data.commonest[column as usize];
-            (Site { column, summary, commonest }, state.allocation[column as usize])
-        };
-        let (mut sites, mut labels) = (Vec::new(), Vec::new());
+        let kinds: Vec<u32> =
+            columns.par_iter().zip(summaries).with_min_len(512).map(kind).collect();
         let order = Groups::new(&kinds, 32 * STATES).sites;
-        order.par_iter().with_min_len(512).map(slot).unzip_into_vecs(&mut sites, &mut labels);
-        let categories =
-            order.par_iter().with_min_len(2048).map(|&summary| drawn[summary as usize]).collect();
+        let site = |&summary: &u32| {
+            let column = columns[summary as usize];
+            Site { column, summary, commonest: data.commonest[column as usize] }
+        };
+        let sites: Vec<Site> = order.par_iter().with_min_len(2048).map(site).collect();
+        let drawn = |site: &Site| {
+            (state.allocation[site.column as usize], summaries[site.summary as usize].rate)
+        };
+        let (mut labels, mut categories) = (Vec::new(), Vec::new());
+        sites
+            .par_iter()
+            .with_min_len(2048)
+            .map(drawn)
+            .unzip_into_vecs(&mut labels, &mut categories);
+        let chunk = (sites.len() / 128).clamp(128, 960).next_multiple_of(16);
+        let evidence = Evidence::new(sites.len(), chunk);
         let rates = category_rates(state.shape, 1.0);
-        Self { sites, labels, categories, stretch: 1.0, rates, expected_events: f64::NAN }
-    }
-
-    /// How many slots make a parallel task. It never depends on the number of threads.
-    pub fn chunk(&self) -> usize {
-        (self.labels.len() / 128).clamp(128, 960).next_multiple_of(16)
+        Self {
+            sites,
+            labels,
+            categories,
+            evidence,
+            chunk,
+            stretch: 1.0,
+            rates,
+            expected_events: f64::NAN,
+        }
     }
 }
 
@@ -83,17 +89,17 @@ pub fn look_ahead(summaries: &[Summary], index: usize, place: impl Fn(usize) -> 
 }
 
 /// What the histories of `sites` say about their rates. Under Poisson `components` is `None`.
-pub fn evidence(
+pub fn gather_evidence(
     summaries: &[Summary],
     (sites, labels): (&[Site], &[u32]),
     components: Option<&[Component]>,
-) -> Vec<Sixteen> {
-    Sixteen::pack(sites.len(), |index| {
-        look_ahead(summaries, index, |at| Some(sites.get(at)?.summary));
-        let summary = &summaries[sites[index].summary as usize];
+    evidence: &mut [Sixteen],
+) {
+    for (index, (site, &label)) in sites.iter().zip(labels).enumerate() {
+        let summary = &summaries[site.summary as usize];
         let exposure = components.map_or(summary.times[0], |components| {
-            inner_product(&summary.times, &components[labels[index] as usize].exits)
+            inner_product(&summary.times, &components[label as usize].exits)
         });
-        (summary.events as f32, exposure)
-    })
+        evidence[index / 16].set(index % 16, summary.events as f32, exposure);
+    }
 }

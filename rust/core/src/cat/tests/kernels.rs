@@ -12,7 +12,7 @@ use crate::cat::menu::{Menus, NONE};
 use crate::cat::poisson::Poisson;
 use crate::cat::process::Setting;
 use crate::cat::profiles::draw_log_profile;
-use crate::cat::rate_law::{Evidence, Sixteen, category_rates};
+use crate::cat::rate_law::{Evidence, category_rates};
 use crate::cat::slots::Site;
 use crate::random::stream;
 use crate::simd::levels;
@@ -301,9 +301,9 @@ fn allocation_follows_the_exact_probabilities() {
 fn the_rates_likelihood_matches_a_direct_sum() {
     let site = |site: usize| ((site % 23) as f32, 0.5 + (site % 17) as f32);
     let sets = [0.3, 1.0, 4.0].map(|shape| category_rates(shape, 1.2));
-    let task = |(first, sites)| Sixteen::pack(sites, |index| site(first + index));
-    let tasks = [(0, 960), (960, 960), (1920, 85)].map(task).to_vec();
-    let found = Evidence { tasks }.log_likelihoods(sets);
+    let mut evidence = Evidence::new(2005, 960);
+    (0..2005).for_each(|at| evidence.sites[at / 16].set(at % 16, site(at).0, site(at).1));
+    let found = evidence.log_likelihoods(sets);
     let exact = sets.map(|rates| {
         let term = |(events, exposure): (f32, f32), rate: f64| {
             rate.powf(events.into()) * (-rate * f64::from(exposure)).exp()
