@@ -6,7 +6,7 @@
 
 use super::component::Component;
 use super::history::Summary;
-use super::lanes::{RATES, uniform};
+use super::lanes::{RATES, has_wide_registers, uniform};
 use super::menu::{Lanes, Menu, Menus, NONE};
 use super::process::states_in;
 use super::relax::FRESH;
@@ -102,7 +102,9 @@ fn score<S: Simd, const TIMED: bool>(
     }
     let (own_score, totals) = (own_terms.reduce_sum(), f32x16::splat(simd, 0.0));
     let mut scores = Scores { menu, summary, rate, own_score, sums, done: 0, totals };
-    scores.add::<8, TIMED>();
+    if has_wide_registers::<S>() {
+        scores.add::<8, TIMED>();
+    }
     scores.add::<4, TIMED>();
 }
 

@@ -160,19 +160,24 @@ fn spread<S: Simd, const LANE: u8>(vector: f32x16<S>) -> f32x16<S> {
     vector.swizzle_dyn_within_blocks(bytes)
 }
 
+/// Where a register holds sixteen lanes, a kernel needs twice the sums to hide the latency of the
+/// multiply-add. Elsewhere so many would not fit in the registers.
+pub const fn has_wide_registers<S: Simd>() -> bool {
+    S::f32s::LEN >= 16
+}
+
 /// The matrix with these `columns` times `input`, rate by rate.
 #[inline(always)]
 pub fn multiply<S: Simd>(simd: S, columns: &[Partial; STATES], input: &Vectors<S>) -> Vectors<S> {
-    // Two sets of sums hide the latency of the multiply-add.
-    let mut even = [f32x16::splat(simd, 0.0); QUADS];
-    let mut odd = even;
+    let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
+    let odd = usize::from(has_wide_registers::<S>());
     for (columns, &input) in columns.as_chunks::<4>().0.iter().zip(input) {
-        columns[0].add_times(simd, spread::<S, 0>(input), &mut even);
-        columns[1].add_times(simd, spread::<S, 1>(input), &mut odd);
-        columns[2].add_times(simd, spread::<S, 2>(input), &mut even);
-        columns[3].add_times(simd, spread::<S, 3>(input), &mut odd);
+        columns[0].add_times(simd, spread::<S, 0>(input), &mut sums[0]);
+        columns[1].add_times(simd, spread::<S, 1>(input), &mut sums[odd]);
+        columns[2].add_times(simd, spread::<S, 2>(input), &mut sums[0]);
+        columns[3].add_times(simd, spread::<S, 3>(input), &mut sums[odd]);
     }
-    each_quad!(q => even[q] + odd[q])
+    if odd == 0 { sums[0] } else { each_quad!(q => sums[0][q] + sums[1][q]) }
 }
 
 /// The sum over states of `weights` times `input`, in all four lanes of each rate.

@@ -54,6 +54,8 @@ pub struct Pruner {
     pub tables: Tables,
     taxa: usize,
     residues_at_tips: Vec<u32>,
+    /// The first batch has each table summed just as it needs it, and so finds it in cache.
+    has_columns: bool,
     classes: Vec<Bytes>,
     messages: Vec<Partial>,
     scales: Vec<Scale>,
@@ -75,7 +77,7 @@ impl Pruner {
         Node { classes: &self.classes[node], messages, scales }
     }
 
-    /// Builds all that `sites` need, whatever their batches.
+    /// Gets ready for batches of these `sites`.
     #[simd]
     pub fn prepare<S: Simd>(&mut self, simd: S, data: &Data, setting: &Setting, sites: &[u32]) {
         self.taxa = data.taxa();
@@ -91,11 +93,7 @@ impl Pruner {
             }
         }
         self.tables.prepare(simd, setting, self.taxa);
-        for (tip, &residues) in self.residues_at_tips.iter().enumerate() {
-            let place = self.place(tip);
-            let columns = &mut self.messages[place][1..];
-            self.tables.sum_columns(simd, tip, states_in(residues), columns);
-        }
+        self.has_columns = false;
     }
 
     #[simd]
@@ -110,7 +108,22 @@ impl Pruner {
             *class = if *class == MISSING { EMPTY } else { *class + 1 };
         }
         for join in &data.joins {
+            if !self.has_columns {
+                self.sum_columns(simd, join);
+            }
             self.join(simd, join);
+        }
+        self.has_columns = true;
+    }
+
+    #[simd]
+    fn sum_columns<S: Simd>(&mut self, simd: S, join: &Join) {
+        for tip in join.inputs.into_iter().filter(|&input| input < self.taxa) {
+            let (place, residues) = (self.place(tip), states_in(self.residues_at_tips[tip]));
+            self.tables.sum_columns(simd, tip, residues, &mut self.messages[place][1..]);
+        }
+        if let Some(branch) = join.branch {
+            self.tables.sum_inner_columns(simd, branch);
         }
     }
 

@@ -4,7 +4,8 @@
 //! so f32 keeps even the rarest changes accurate, and the same powers of B give the paths.
 
 use super::lanes::{
-    Partial, QUADS, Quads, RATES, UNIT, Vectors, cell, draw_state, each_quad, multiply, per_rate,
+    Partial, QUADS, Quads, RATES, UNIT, Vectors, cell, draw_state, each_quad, has_wide_registers,
+    multiply, per_rate,
 };
 use super::process::{Setting, Step};
 use crate::alignment::STATES;
@@ -165,11 +166,14 @@ impl Tables {
             self.push_weights(simd, setting.rates.map(|rate| rate * length * bound));
         }
         self.raise_powers(simd, setting, bound);
+        self.columns.resize(branches - tips, [Partial::ZEROS; STATES]);
+    }
+
+    /// Must come before the branch is crossed.
+    #[inline(always)]
+    pub fn sum_inner_columns<S: Simd>(&mut self, simd: S, branch: usize) {
         let mut inner = std::mem::take(&mut self.columns);
-        inner.resize(branches - tips, [Partial::ZEROS; STATES]);
-        for (branch, columns) in (tips..).zip(&mut inner) {
-            self.sum_columns(simd, branch, 0..STATES, columns);
-        }
+        self.sum_columns(simd, branch, 0..STATES, &mut inner[branch - self.tips]);
         self.columns = inner;
     }
 
@@ -183,19 +187,20 @@ impl Tables {
         columns: &mut [Partial],
     ) {
         let weights = &self.weights[self.series[branch].clone()];
-        // Two columns at a time hide the latency of the multiply-add.
+        let width = 1 + usize::from(has_wide_registers::<S>());
         while let Some(first) = states.next() {
-            let pair = [first, states.next().unwrap_or(first)];
+            let pair = [first, if width == 2 { states.next().unwrap_or(first) } else { first }];
             let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
             for (weight, power) in weights.iter().zip(&self.powers) {
-                for (sums, state) in sums.iter_mut().zip(pair) {
+                for (sums, state) in sums[..width].iter_mut().zip(pair) {
                     let column = power.column(simd, state);
                     *sums =
                         each_quad!(q => f32x16::block_splat(column[q]).mul_add(weight.0, sums[q]));
                 }
             }
-            columns[pair[0]].store(sums[0]);
-            columns[pair[1]].store(sums[1]);
+            for (&sums, state) in sums[..width].iter().zip(pair) {
+                columns[state].store(sums);
+            }
         }
     }
 
@@ -270,6 +275,9 @@ impl Tables {
     }
 }
 
+// Inlined, its logarithm would be taken for every branch.
+#[cold]
+#[inline(never)]
 fn poisson_weight(jumps: u32, mean: f32) -> f32 {
     let mean = f64::from(mean).max(1e-300);
     (f64::from(jumps) * mean.ln() - mean - ln_factorial(jumps.into())).exp() as f32
