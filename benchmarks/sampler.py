@@ -36,7 +36,7 @@ def resumed_chain(alignment: Path, folder: Path, model_name: str, threads: int) 
     """One chain at the last draw of a finished run, so that it is timed on its plateau."""
     guide, draws = read_draws(folder)
     model = parse_model(model_name)
-    state = draws[-1].as_start(model.is_poisson)
+    state = draws[-1].as_start(model.is_poisson) | {"sweeps": draws[-1].sweep}
     return native_chains(
         catcore.read_alignment(alignment), guide, model, [state], Session(threads, 1)
     )

@@ -27,7 +27,7 @@ struct Chains {
 #[pymethods]
 impl Chains {
     /// One chain for each of `states`, where `None` asks for a new start. Free exchangeabilities
-    /// start from the given ones. The chains are numbered from `first_chain`.
+    /// start near the given ones. The chains are numbered from `first_chain`.
     #[new]
     #[pyo3(signature = (codes, tree, *, exchangeabilities, exchange, shape, seed, states, threads, fixed_profiles=None, first_chain=0))]
     #[allow(clippy::too_many_arguments)]

@@ -9,7 +9,7 @@ use super::pass::{Mappers, Pass};
 use super::poisson::{Poisson, by_residues};
 use super::rate_law::category_rates;
 use super::scratch::Scratch;
-use super::start::start;
+use super::start::{SETTLING_SWEEPS, start};
 use super::state::{Exchange, Model, PAIRS, State, Statistics, check_lengths, pairs};
 use crate::alignment::Profile;
 use crate::error::{Error, Result};
@@ -192,8 +192,8 @@ impl Chain {
         fresh.exits.map(f32::to_bits) == self.components[0].exits.map(f32::to_bits)
     }
 
-    pub(super) fn is_free(&self) -> bool {
-        matches!(self.model.exchange, Exchange::Free(_))
+    pub(super) fn moves_exchangeabilities(&self) -> bool {
+        matches!(self.model.exchange, Exchange::Free(_)) && self.state.sweeps >= SETTLING_SWEEPS
     }
 
     pub(super) fn is_poisson(&self) -> bool {

@@ -32,7 +32,7 @@ impl Chain {
         totals: &mut [Totals],
         rng: &mut Stream,
     ) -> Pace {
-        if self.is_free() {
+        if self.moves_exchangeabilities() {
             let (rates, matrix) = (self.pair_rates(totals), &self.state.exchangeabilities);
             let values = pairs().zip(&rates).map(|((a, b), rate)| matrix[a][b] * rate).collect();
             let changes =
@@ -63,7 +63,7 @@ impl Chain {
     ) {
         let Pace { mut values, shapes } = pace;
         relax_gammas(&mut values, |index| (shapes[index], 1.0), rng);
-        if self.is_free() {
+        if self.moves_exchangeabilities() {
             self.set_exchangeabilities(values.into_iter(), &self.pair_rates(totals));
             self.slide_along_ridge(rng);
             self.refresh_components();

@@ -30,7 +30,7 @@ impl Chain {
             }
             let members = Groups::new(&slots.labels, self.components.len());
             let kept = self.drop_empty(&members, &mut slots.labels);
-            if round + 1 < self.rounds || self.is_free() {
+            if round + 1 < self.rounds || self.moves_exchangeabilities() {
                 sums = totals(&self.summaries, &slots, &members, &kept);
             }
         }

@@ -16,6 +16,11 @@ const BASE: f64 = 0.5;
 /// `EVIDENCE` between them. A chain narrows profiles far sooner than it merges needless narrow ones.
 const BROAD: f64 = 0.7;
 const EVIDENCE: f64 = 6.0;
+/// Free exchangeabilities start with this much of their mean added, and stay there while the
+/// profiles settle. A pair that fell to zero under the first, haphazard profiles would be held
+/// there, since one component can then serve the sites of both residues.
+const EVEN_EXCHANGE: f64 = 0.25;
+pub const SETTLING_SWEEPS: u64 = 16;
 
 pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
     let least_changes: u32 =
@@ -100,9 +105,9 @@ fn first_exchangeabilities(exchange: &Exchange) -> Matrix {
         Exchange::Poisson => [[1.0; STATES]; STATES],
         Exchange::Fixed(matrix) | Exchange::Free(matrix) => {
             let mean = pairs().map(|(a, b)| matrix[a][b]).sum::<f64>() / PAIRS as f64;
-            std::array::from_fn(|a| {
-                std::array::from_fn(|b| f64::from(a != b) * matrix[a][b] / mean)
-            })
+            let even = if matches!(exchange, Exchange::Free(_)) { EVEN_EXCHANGE } else { 0.0 };
+            let value = |a: usize, b: usize| (matrix[a][b] / mean + even) / (1.0 + even);
+            std::array::from_fn(|a| std::array::from_fn(|b| f64::from(a != b) * value(a, b)))
         }
     }
 }

@@ -49,7 +49,7 @@ impl Default for Priors {
 pub enum Exchange {
     Poisson,
     Fixed(Box<Matrix>),
-    /// The chain starts from this matrix.
+    /// The chain starts near this matrix.
     Free(Box<Matrix>),
 }
 

@@ -9,6 +9,7 @@ use crate::alignment::{Alignment, Profile, STATES, UNKNOWN};
 use crate::cat::history::Tally;
 use crate::cat::profiles::draw_log_profile;
 use crate::cat::relax::gamma;
+use crate::cat::start::SETTLING_SWEEPS;
 use crate::cat::state::{PAIRS, pairs};
 use crate::cat::{Chain, Data, Exchange, Model, Prior, Priors, State};
 use crate::random::{Stream, stream};
@@ -53,7 +54,8 @@ fn draw_from_prior(model: &Model, sites: usize, rng: &mut Stream) -> State {
     let masses: Vec<f64> = tables.iter().map(|&seated| gamma(seated, rng)).collect();
     let total = masses.iter().sum::<f64>() + gamma(concentration, rng);
     let mut state = State {
-        sweeps: 0,
+        // The first sweep holds the exchangeabilities, and the others move them.
+        sweeps: SETTLING_SWEEPS - 1,
         lengths,
         length_rate,
         shape,
