@@ -33,4 +33,4 @@ def search_seconds(taxa: int, sites: int, crossing: Crossing = "shared", rates: 
 
 def sweep_seconds(taxa: int, sites: int, is_poisson: bool = False) -> float:
     """One sweep of one chain of the CAT sampler."""
-    return 1e-9 * (60 if is_poisson else 140) * (taxa + 4) * sites
+    return 1e-9 * (60 if is_poisson else 90) * (taxa + 4) * sites

@@ -64,8 +64,8 @@ class SamplerSettings:
         """Bytes at the peak."""
         taxa, sites = alignment.taxa, alignment.sites
         components = min(sites, 7 * math.sqrt(sites))
-        histories = sites * (250 + 10 * taxa)
+        histories = sites * (280 + 10 * taxa)
         sums = 7 * 168 * sites
         draws = 2 * min(KEPT_DRAWS, self.limit) * (2 * sites + 90 * components + 16 * taxa + 4000)
-        tables = 20_000 * taxa * threads
+        tables = 30_000 * taxa * threads
         return self.chains * (histories + sums + draws + tables) + 3 * taxa * sites
