@@ -6,15 +6,14 @@
 
 use super::component::Component;
 use super::history::Summary;
-use super::lanes::{RATES, has_wide_registers, uniform};
+use super::lanes::{RATES, has_wide_registers, inner_product, uniform};
 use super::menu::{Lanes, Menu, Menus, NONE};
 use super::process::states_in;
 use super::relax::FRESH;
 use super::slots::{Site, look_ahead};
-use crate::alignment::STATES;
 use crate::random::Stream;
 use crate::simd::rough_exp2;
-use fearless_simd::{f32x4, f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use std::f32::consts::LOG2_E;
 use std::hint::select_unpredictable;
@@ -96,11 +95,11 @@ fn score<S: Simd, const TIMED: bool>(
     sums: &mut [Lanes],
 ) {
     // Scores are relative to the site's own atom, which is never far below the best.
-    let mut own_terms = products(simd, &summary.arrivals, &own.log2_floored);
+    let mut own_score = inner_product(simd, &summary.arrivals, &own.log2_floored);
     if TIMED {
-        own_terms += products(simd, &summary.times, &own.exits) * rate;
+        own_score += inner_product(simd, &summary.times, &own.exits) * rate;
     }
-    let (own_score, totals) = (own_terms.reduce_sum(), f32x16::splat(simd, 0.0));
+    let totals = f32x16::splat(simd, 0.0);
     let mut scores = Scores { menu, summary, rate, own_score, sums, done: 0, totals };
     if has_wide_registers::<S>() {
         scores.add::<8, TIMED>();
@@ -131,16 +130,6 @@ fn draw_places<S: Simd>(
         }
         width -= half;
     }
-}
-
-/// Four numbers that sum to the inner product.
-#[inline(always)]
-fn products<S: Simd>(simd: S, left: &[f32; STATES], right: &[f32; STATES]) -> f32x4<S> {
-    let mut sums = f32x4::splat(simd, 0.0);
-    for (left, &right) in left.as_chunks().0.iter().zip(right.as_chunks::<4>().0) {
-        sums = f32x4::load_array_ref(simd, left).mul_add(right, sums);
-    }
-    sums
 }
 
 /// One site's way through its menu.

@@ -132,12 +132,12 @@ pub static UNIT: [Partial; STATES] = {
 };
 
 #[inline(always)]
-pub fn inner_product(left: &[f32; STATES], right: &[f32; STATES]) -> f32 {
-    let mut sums = [0.0; 4];
-    for state in 0..STATES {
-        sums[state % 4] += left[state] * right[state];
+pub fn inner_product<S: Simd>(simd: S, left: &[f32; STATES], right: &[f32; STATES]) -> f32 {
+    let mut sums = f32x4::splat(simd, 0.0);
+    for (left, &right) in left.as_chunks().0.iter().zip(right.as_chunks::<4>().0) {
+        sums = f32x4::load_array_ref(simd, left).mul_add(right, sums);
     }
-    sums.iter().sum()
+    sums.reduce_sum()
 }
 
 /// Each rate's value in all four of its lanes.

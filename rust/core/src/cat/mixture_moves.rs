@@ -118,7 +118,8 @@ impl Chain {
                 dispatch!(simd::level(), simd => allocator.choose(simd, (sites, categories, labels), sums, rng));
             });
             if wants_evidence {
-                gather_evidence(summaries, (sites, labels), rates.map(|_| components), evidence);
+                let timed = rates.map(|_| components);
+                dispatch!(simd::level(), simd => gather_evidence(simd, summaries, (sites, labels), timed, evidence));
             }
         });
     }

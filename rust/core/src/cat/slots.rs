@@ -8,6 +8,8 @@ use super::lanes::{RATES, inner_product};
 use super::rate_law::{Evidence, Sixteen, category_rates};
 use super::state::State;
 use crate::alignment::STATES;
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
@@ -89,7 +91,9 @@ pub fn look_ahead(summaries: &[Summary], index: usize, place: impl Fn(usize) -> 
 }
 
 /// What the histories of `sites` say about their rates. Under Poisson `components` is `None`.
-pub fn gather_evidence(
+#[simd]
+pub fn gather_evidence<S: Simd>(
+    simd: S,
     summaries: &[Summary],
     (sites, labels): (&[Site], &[u32]),
     components: Option<&[Component]>,
@@ -97,9 +101,10 @@ pub fn gather_evidence(
 ) {
     for (index, (site, &label)) in sites.iter().zip(labels).enumerate() {
         let summary = &summaries[site.summary as usize];
-        let exposure = components.map_or(summary.times[0], |components| {
-            inner_product(&summary.times, &components[label as usize].exits)
-        });
+        let exposure = match components {
+            Some(all) => inner_product(simd, &summary.times, &all[label as usize].exits),
+            None => summary.times[0],
+        };
         evidence[index / 16].set(index % 16, summary.events as f32, exposure);
     }
 }
