@@ -106,10 +106,11 @@ class Record:
         return sweep >= self._earliest(self._sure(sweep)) and sweep % self._stride(sweep) == 0
 
     def keeps_mark(self, sweep: int) -> bool:
-        # A lone chain is compared with its own past, so it needs a mark after any burn-in.
-        is_round = sweep.bit_count() == 1 or (
-            self.settings.chains == 1 and sweep % 3 == 0 and (sweep // 3).bit_count() == 1
-        )
+        if self.settings.chains == 1:
+            # A lone chain is compared with its own past, so it needs a mark after any burn-in.
+            is_round = (sweep // 3 if sweep % 3 == 0 else sweep).bit_count() == 1
+        else:
+            is_round = sweep.bit_count() == 1 and 2 * sweep <= (self.settings.sweeps or 2 * sweep)
         is_due = is_round and sweep >= self._earliest(sweep) and sweep % self._stride(sweep) == 0
         return sweep > 0 and (is_due or sweep == self.settings.burnin)
 

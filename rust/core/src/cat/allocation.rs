@@ -37,6 +37,8 @@ const GROUP: usize = 8;
 #[derive(Clone, Copy, Default)]
 struct Mover {
     index: usize,
+    /// Its own atom's score, which is never far below the best.
+    own_score: f32,
     lane: usize,
     vector: usize,
     target: f32,
@@ -61,18 +63,25 @@ impl Allocator<'_> {
                     if own != NONE {
                         let summary = &self.summaries[sites[index].summary as usize];
                         let component = &self.components[labels[index] as usize];
-                        let sums = &mut sums[count * vectors..][..vectors];
+                        let scores = &mut sums[count * vectors..][..vectors];
+                        let mut own_score =
+                            inner_product(simd, &summary.arrivals, &component.log2_floored);
                         if let Some(rates) = rates {
                             let rate = rates[usize::from(categories[index]) % RATES];
-                            score::<S, true>(simd, menu, (summary, rate, component), sums);
+                            own_score +=
+                                inner_product(simd, &summary.times, &component.exits) * rate;
+                            score::<S, true>(simd, menu, summary, rate, scores);
                         } else {
-                            score::<S, false>(simd, menu, (summary, 0.0, component), sums);
+                            score::<S, false>(simd, menu, summary, 0.0, scores);
                         }
-                        movers[count] =
-                            Mover { index, lane: own as usize % 16, ..Mover::default() };
+                        let lane = own as usize % 16;
+                        movers[count] = Mover { index, own_score, lane, ..Mover::default() };
                         count += 1;
                     }
                     index += 1;
+                }
+                for (mover, scores) in movers[..count].iter().zip(sums.chunks_exact_mut(vectors)) {
+                    accumulate(simd, scores, mover.own_score);
                 }
                 draw_places(simd, &mut movers[..count], (sums, vectors), rng);
                 for mover in &movers[..count] {
@@ -86,25 +95,30 @@ impl Allocator<'_> {
     }
 }
 
-/// Fills in each lane's running sums of a site's chances.
+/// Fills in the base-two logarithms of a site's chances.
 #[inline(always)]
 fn score<S: Simd, const TIMED: bool>(
     simd: S,
     menu: &Menu,
-    (summary, rate, own): (&Summary, f32, &Component),
-    sums: &mut [Lanes],
+    summary: &Summary,
+    rate: f32,
+    values: &mut [Lanes],
 ) {
-    // Scores are relative to the site's own atom, which is never far below the best.
-    let mut own_score = inner_product(simd, &summary.arrivals, &own.log2_floored);
-    if TIMED {
-        own_score += inner_product(simd, &summary.times, &own.exits) * rate;
-    }
-    let totals = f32x16::splat(simd, 0.0);
-    let mut scores = Scores { menu, summary, rate, own_score, sums, done: 0, totals };
+    let mut scores = Scores { simd, menu, summary, rate, values, done: 0 };
     if has_wide_registers::<S>() {
         scores.add::<8, TIMED>();
     }
     scores.add::<4, TIMED>();
+}
+
+/// Turns scores into each lane's running sums of chances, relative to the site's own atom.
+#[inline(always)]
+fn accumulate<S: Simd>(simd: S, scores: &mut [Lanes], own_score: f32) {
+    let mut totals = f32x16::splat(simd, 0.0);
+    for lanes in scores {
+        totals += rough_exp2(f32x16::load_array_ref(simd, &lanes.0) - own_score);
+        lanes.0 = *totals;
+    }
 }
 
 /// `sums` has so many `vectors` for each of the `movers`.
@@ -134,29 +148,28 @@ fn draw_places<S: Simd>(
 
 /// One site's way through its menu.
 struct Scores<'a, S: Simd> {
+    simd: S,
     menu: &'a Menu,
     summary: &'a Summary,
     rate: f32,
-    own_score: f32,
-    /// Each lane's running sum of chances, for the `done` vectors so far, and the last of them.
-    sums: &'a mut [Lanes],
+    /// The first `done` of these are filled in.
+    values: &'a mut [Lanes],
     done: usize,
-    totals: f32x16<S>,
 }
 
 impl<S: Simd> Scores<'_, S> {
     /// Goes on `VECTORS` at a time, for as long as that many are left.
     #[inline(always)]
     fn add<const VECTORS: usize, const TIMED: bool>(&mut self) {
-        let (simd, menu) = (self.totals.token(), self.menu);
+        let (simd, menu) = (self.simd, self.menu);
         while let Some(weights) = menu.log2_weights[self.done..].first_chunk::<VECTORS>() {
-            let mut scores = [self.totals; VECTORS];
+            let mut scores = [f32x16::splat(simd, 0.0); VECTORS];
             for v in 0..VECTORS {
                 scores[v] = f32x16::load_array_ref(simd, &weights[v].0);
             }
             for state in states_in(self.summary.visited) {
                 let kinds = 1 + usize::from(TIMED);
-                let first = kinds * (state * self.sums.len() + self.done);
+                let first = kinds * (state * self.values.len() + self.done);
                 let rows = &menu.rows[first..first + kinds * VECTORS];
                 let (arrivals, time) =
                     (self.summary.arrivals[state], self.summary.times[state] * self.rate);
@@ -167,9 +180,8 @@ impl<S: Simd> Scores<'_, S> {
                     }
                 }
             }
-            for (sums, score) in self.sums[self.done..][..VECTORS].iter_mut().zip(scores) {
-                self.totals += rough_exp2(score - self.own_score);
-                sums.0 = *self.totals;
+            for (lanes, score) in self.values[self.done..][..VECTORS].iter_mut().zip(scores) {
+                lanes.0 = *score;
             }
             self.done += VECTORS;
         }

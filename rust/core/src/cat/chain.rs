@@ -173,7 +173,7 @@ impl Chain {
         let State { lengths, shape, allocation, .. } = &self.state;
         if self.tasks.is_empty() {
             self.groups = by_residues(&self.data, 0..self.data.sites());
-            self.tasks = self.groups.even_tasks();
+            self.tasks = self.groups.even_tasks(self.data.least_task());
             self.histories.resize_with(self.tasks.len(), Histories::default);
         }
         let poisson = Poisson::new(&self.data, &self.components, lengths, *shape);

@@ -78,6 +78,11 @@ impl Data {
         self.codes.len() / self.taxa()
     }
 
+    /// With fewer sites, a parallel task would be too short to repay its set-up.
+    pub(super) fn least_task(&self) -> usize {
+        (2048 / self.taxa()).clamp(128, 512)
+    }
+
     #[inline(always)]
     pub(super) fn column(&self, site: usize) -> &[u8] {
         &self.codes[site * self.taxa()..][..self.taxa()]

@@ -73,8 +73,8 @@ impl Groups {
     }
 
     /// Tasks of whole vectors of sites, whatever their groups.
-    pub fn even_tasks(&self) -> Vec<Vec<Run>> {
-        let (size, slots) = (self.task_size().next_multiple_of(16), self.sites.len());
+    pub fn even_tasks(&self, least: usize) -> Vec<Vec<Run>> {
+        let (size, slots) = (self.task_size().max(least).next_multiple_of(16), self.sites.len());
         let task = |start: usize| vec![Run { component: 0, slots: start..slots.min(start + size) }];
         (0..slots).step_by(size).map(task).collect()
     }

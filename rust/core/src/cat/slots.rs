@@ -64,7 +64,7 @@ impl Slots {
             .with_min_len(2048)
             .map(drawn)
             .unzip_into_vecs(&mut labels, &mut categories);
-        let chunk = (sites.len() / 128).clamp(128, 960).next_multiple_of(16);
+        let chunk = (sites.len() / 128).clamp(data.least_task(), 960).next_multiple_of(16);
         let evidence = Evidence::new(sites.len(), chunk);
         let rates = category_rates(state.shape, 1.0);
         Self {

@@ -170,9 +170,11 @@ fn value_at<S: Simd>(values: &[f32x16<S>], index: f32x16<S>) -> f32x16<S> {
 
 #[inline(always)]
 fn arrive<S: Simd>(arrivals: &mut [f32x16<S>], state: f32x16<S>, lanes: mask32x16<S>) {
-    let mut left = lanes.select(state, f32x16::splat(state.token(), -1.0));
+    let zero = f32x16::splat(state.token(), 0.0);
+    let mut left = lanes.select(state, zero - 1.0);
     for count in arrivals {
-        *count = left.simd_eq(0.0).select(*count + 1.0, *count);
+        // A choice between the old count and the new would be a masked store, which is slow on AMD.
+        *count += left.simd_eq(0.0).select(zero + 1.0, zero);
         left -= 1.0;
     }
 }
