@@ -5,7 +5,7 @@ import pytest
 
 import catcore
 from catcore import InputError, sample_profiles
-from catcore.sampling import sampler
+from catcore.sampling import convergence, sampler
 
 EXAMPLE = Path(catcore.__file__).with_name("example")
 QUARTET = "((a,b),c,d);"
@@ -32,6 +32,23 @@ def test_neither_threads_nor_batching_change_a_byte(small, model, monkeypatch):
     monkeypatch.setattr(sampler, "_STEP_SECONDS", 0)
     assert numbers(sample_profiles(whole, small[1], **options, threads=5)) == first
     assert numbers(sample_profiles(whole, small[1], **options | {"seed": 5})) != first
+
+
+@pytest.mark.parametrize("chains", [1, 2])
+@pytest.mark.parametrize("burnin", [None, 5])
+def test_a_fixed_length_gives_what_a_cap_of_that_length_does(small, chains, burnin, monkeypatch):
+    monkeypatch.setattr(convergence, "MIN_ESS", np.inf)
+    options = {"model": "Poisson+G4", "chains": chains, "burnin": burnin, "seed": 2}
+    fixed = sample_profiles(*small, sweeps=600, **options)
+    capped = sample_profiles(*small, max_sweeps=600, **options)
+    assert numbers(fixed) == numbers(capped)
+    assert (fixed.burnin, fixed.verdict.keff_rms) == (capped.burnin, capped.verdict.keff_rms)
+
+
+def test_free_exchangeabilities_wait_for_the_profiles_to_settle(small):
+    entropies = sample_profiles(*small, sweeps=20, seed=1).traces[0]["rrent"]
+    assert entropies[:17].n_unique() == 1
+    assert entropies[16:].n_unique() == 4
 
 
 def test_the_means_are_those_of_the_draws_after_the_burnin(small):
