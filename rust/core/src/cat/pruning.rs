@@ -136,34 +136,32 @@ impl Pruner {
         let rights = u8x32::load_array_ref(simd, &self.classes[right]);
         let (mut classes, mut count) = (u8x32::splat(simd, EMPTY), 0);
         let mut waiting = (lefts | rights).simd_gt(EMPTY).to_bitmask() as u32;
+        let mut pairs = [[EMPTY; 2]; BATCH];
         while waiting != 0 {
             let slot = waiting.trailing_zeros() as usize;
             let (left, right) = (self.classes[left][slot], self.classes[right][slot]);
             let alike = lefts.simd_eq(left) & rights.simd_eq(right);
             waiting &= !alike.to_bitmask() as u32;
+            pairs[count % BATCH] = [left, right];
+            count += 1;
+            classes = alike.select(u8x32::splat(simd, count as u8), classes);
+        }
+        self.classes[join.node] = *classes;
+        for (own, &[left, right]) in (first..).zip(&pairs[..count]) {
             let (left, right) = (starts[0] + usize::from(left), starts[1] + usize::from(right));
             let inputs = (&self.messages[left], &self.messages[right]);
             let mut product = each_quad!(q => inputs.0.vector(simd, q) * inputs.1.vector(simd, q));
             let factors = rescale(&mut product);
             let below = (self.scales[left].exponents, self.scales[right].exponents);
-            let own = |rate: usize| 127 - (factors[rate].to_bits() >> 23) as i32;
-            let exponents = std::array::from_fn(|rate| below.0[rate] + below.1[rate] + own(rate));
-            self.messages[first + count].store(product);
-            self.scales[first + count] = Scale { factors, exponents };
-            // The last class crosses while this one waits for memory.
-            self.cross(simd, join, first + count - 1, count > 0);
-            count += 1;
-            classes = alike.select(u8x32::splat(simd, count as u8), classes);
+            let taken = |rate: usize| 127 - (factors[rate].to_bits() >> 23) as i32;
+            let exponents = std::array::from_fn(|rate| below.0[rate] + below.1[rate] + taken(rate));
+            self.messages[own].store(product);
+            self.scales[own] = Scale { factors, exponents };
         }
-        self.classes[join.node] = *classes;
-        self.cross(simd, join, first + count - 1, count > 0);
-    }
-
-    #[inline(always)]
-    fn cross<S: Simd>(&mut self, simd: S, join: &Join, message: usize, exists: bool) {
-        if let (Some(branch), true) = (join.branch, exists) {
-            let message = &mut self.messages[message];
-            message.store(self.tables.cross(simd, branch, &message.load(simd)));
+        if let Some(branch) = join.branch {
+            for message in &mut self.messages[first..first + count] {
+                message.store(self.tables.cross(simd, branch, &message.load(simd)));
+            }
         }
     }
 
