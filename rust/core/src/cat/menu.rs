@@ -58,8 +58,8 @@ impl Menus {
             let mass = |&atom: &usize| weights[atom] * components[atom].profile[residue];
             let mut masses: Vec<f64> = offered.iter().map(mass).collect();
             let likely = masses.iter().filter(|&&mass| mass >= LEAST_SHARE * least).count();
-            let last = likely.max(1).next_multiple_of(PLACES).min(offered.len()) - 1;
-            let bound = *masses.select_nth_unstable_by(last, |a, b| b.total_cmp(a)).1;
+            let rank = likely.max(1).next_multiple_of(PLACES).min(offered.len()) - 1;
+            let bound = *masses.select_nth_unstable_by(rank, |a, b| b.total_cmp(a)).1;
             menu(&offered.iter().copied().filter(|atom| mass(atom) >= bound).collect::<Vec<_>>())
         };
         Self((0..STATES).into_par_iter().with_max_len(1).map(of_residue).collect())

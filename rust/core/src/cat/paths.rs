@@ -27,7 +27,7 @@ struct Path {
 
 #[derive(Default)]
 pub struct Paths {
-    paths: Vec<Path>,
+    asked: Vec<Path>,
     /// The paths, those with the most jumps first, and how many have at least 1, 2, … jumps.
     order: Vec<u32>,
     at_least: Vec<usize>,
@@ -42,7 +42,7 @@ impl Paths {
     #[inline(always)]
     pub fn ask(&mut self, tables: &Tables, slot: usize, step: Step, end: u8, chance: f32) {
         let returns = step.from == end;
-        self.paths.push(Path {
+        self.asked.push(Path {
             branch: step.branch as u32,
             series: tables.series_start(step.branch),
             share: chance - f32::from(returns) * tables.quiet(step.branch).at(step.cell()),
@@ -65,7 +65,7 @@ impl Paths {
     ) -> &[Substitution] {
         self.count_jumps(tables, rng);
         self.changes.clear();
-        self.rests.resize(self.paths.len().next_multiple_of(16), 1.0);
+        self.rests.resize(self.asked.len().next_multiple_of(16), 1.0);
         let mut started = 0;
         for left in (1..=self.at_least.len()).rev() {
             let going = self.at_least[left - 1];
@@ -77,13 +77,13 @@ impl Paths {
             }
             self.jump(simd, tables, (going, left), rng);
         }
-        self.paths.clear();
+        self.asked.clear();
         &self.changes
     }
 
     #[inline(always)]
     fn count_jumps(&mut self, tables: &Tables, rng: &mut Stream) {
-        let paths = &mut self.paths[..];
+        let paths = &mut self.asked[..];
         paths.iter_mut().for_each(|path| path.share *= uniform(rng));
         self.chosen.clear();
         self.chosen.extend(0..paths.len() as u32);
@@ -95,7 +95,8 @@ impl Paths {
             self.at_least.push(undecided);
             let (jumps, mut kept) = (self.at_least.len(), 0);
             let power = tables.power(jumps);
-            for place in 0..undecided {
+            let before = undecided;
+            for place in 0..before {
                 let index = open[place];
                 let path = &mut paths[index as usize];
                 path.share -= tables.weight(path.series, jumps, path.rate) * power.at(path.entry);
@@ -116,7 +117,7 @@ impl Paths {
         (going, left): (usize, usize),
         rng: &mut Stream,
     ) {
-        let (paths, changing) = (&mut self.paths[..], &mut self.chosen[..]);
+        let (paths, changing) = (&mut self.asked[..], &mut self.chosen[..]);
         let (before, after) = (tables.power(left), tables.power(left - 1));
         let mut count = 0;
         for (place, &index) in self.order[..going].iter().enumerate() {

@@ -15,8 +15,8 @@ impl Chain {
         self.update_lengths(tally, rng);
         let mut slots = Slots::new(&self.data, &self.state, &self.groups.sites, &self.summaries);
         let members = Groups::new(&slots.labels, self.components.len());
-        let mut sums =
-            totals(&self.summaries, &slots, &members, &Vec::from_iter(0..self.components.len()));
+        let all: Vec<usize> = (0..self.components.len()).collect();
+        let mut sums = totals(&self.summaries, &slots, &members, &all);
         let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
         for round in 0..self.rounds {
             self.key.round = round;

@@ -84,9 +84,9 @@ impl Slots {
 #[inline(always)]
 pub fn look_ahead(summaries: &[Summary], index: usize, place: impl Fn(usize) -> Option<u32>) {
     if let Some(summary) = place(index + LOOK_AHEAD).and_then(|at| summaries.get(at as usize)) {
-        prefetch_index(&summary.arrivals, 0);
-        prefetch_index(&summary.times, 0);
-        prefetch_index(&summary.times, STATES - 1);
+        prefetch_index(&summary.arrivals[..], 0);
+        prefetch_index(&summary.times[..], 0);
+        prefetch_index(&summary.times[..], STATES - 1);
     }
 }
 

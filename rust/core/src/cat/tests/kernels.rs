@@ -215,7 +215,7 @@ fn sites_that_share_subtrees_keep_their_own_likelihoods() {
         shape: 0.6,
         profiles: &[profile],
     };
-    let found = scorer.log_likelihoods(&Vec::from_iter(0..70), &[0; 70]).unwrap();
+    let found = scorer.log_likelihoods(&(0..70).collect::<Vec<_>>(), &[0; 70]).unwrap();
     let matrix = rate_matrix(&lg(), &profile);
     for (found, column) in found.iter().zip(codes.chunks(7)) {
         assert!((found - log_likelihood(&tree, &matrix, &profile, 0.6, column)).abs() < 1e-4);
