@@ -1,6 +1,6 @@
 """Rough CPU seconds of the kernels that analyses are made of, for `--dry-run`.
 
-They are fitted to the timings in docs/performance.md, so they are those of its machine.
+They are fitted to the timings in docs/performance.md, for its faster machine.
 """
 
 from typing import Literal
