@@ -110,7 +110,8 @@ class Record:
             # A lone chain is compared with its own past, so it needs a mark after any burn-in.
             is_round = (sweep // 3 if sweep % 3 == 0 else sweep).bit_count() == 1
         else:
-            is_round = sweep.bit_count() == 1 and 2 * sweep <= (self.settings.sweeps or 2 * sweep)
+            can_be_burnin = self.settings.sweeps is None or 2 * sweep <= self.settings.sweeps
+            is_round = sweep.bit_count() == 1 and can_be_burnin
         is_due = is_round and sweep >= self._earliest(sweep) and sweep % self._stride(sweep) == 0
         return sweep > 0 and (is_due or sweep == self.settings.burnin)
 

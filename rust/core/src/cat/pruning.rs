@@ -127,6 +127,7 @@ impl Pruner {
         }
     }
 
+    /// Each step has its own loop over the classes, so that their waits for memory overlap.
     #[inline(always)]
     fn join<S: Simd>(&mut self, simd: S, join: &Join) {
         let [left, right] = join.inputs;
