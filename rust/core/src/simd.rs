@@ -65,12 +65,17 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     twos.to_float::<f32x16<S>>().mul_add(std::f32::consts::LN_2, series * ratio)
 }
 
-/// 2^x to a relative error of 3e-6, with x held within -120 and 100 so that sums stay finite.
+/// Holds x where `rough_exp2` can take it, and where sums of those powers stay finite.
+#[inline(always)]
+pub fn bounded_power<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    x.max(-120.0).min(100.0)
+}
+
+/// 2^x to a relative error of 3e-6, for x from -120 to 100.
 #[inline(always)]
 pub fn rough_exp2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // Adding this leaves the nearest integer in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
-    let x = x.max(-120.0).min(100.0);
     let shifted = x + ROUNDER;
     let rest = x - (shifted - ROUNDER);
     let mut series = rest.mul_add(9.570_102e-3, 5.591_786e-2);

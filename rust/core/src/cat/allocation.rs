@@ -6,13 +6,14 @@
 
 use super::component::Component;
 use super::history::Summary;
-use super::lanes::{RATES, has_wide_registers, inner_product, uniform};
-use super::menu::{Lanes, Menu, Menus, NONE};
+use super::lanes::{RATES, inner_product, uniform};
+use super::menu::{Lanes, Menu, Menus, NONE, Row, VECTORS};
 use super::process::states_in;
 use super::relax::FRESH;
-use super::slots::{Site, look_ahead};
+use super::slots::Site;
+use crate::alignment::STATES;
 use crate::random::Stream;
-use crate::simd::rough_exp2;
+use crate::simd::{bounded_power, rough_exp2};
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use std::f32::consts::LOG2_E;
@@ -34,9 +35,12 @@ pub type Task<'a> = (&'a [Site], &'a [u8], &'a mut [u32]);
 const GROUP: usize = 8;
 
 /// A site that is about to move.
-#[derive(Clone, Copy, Default)]
-struct Mover {
+#[derive(Clone, Copy)]
+struct Mover<'a> {
     index: usize,
+    summary: &'a Summary,
+    /// Its rate, negated and in bits.
+    rate: f32,
     /// Its own atom's score, which is never far below the best.
     own_score: f32,
     lane: usize,
@@ -50,41 +54,49 @@ impl Allocator<'_> {
     pub fn choose<S: Simd>(&self, simd: S, task: Task, sums: &mut Vec<Lanes>, stream: &mut Stream) {
         let ((sites, categories, labels), rng) = (task, &mut stream.clone());
         let rates = self.rates.map(|rates| rates.map(|rate| rate * -LOG2_E));
-        let mut index = 0;
+        let (mut index, mut movers) = (0, Vec::with_capacity(GROUP));
         for run in sites.chunk_by(|a, b| a.commonest == b.commonest) {
             let (menu, end) = (self.menus.of(run[0].commonest), index + run.len());
-            let vectors = menu.log2_weights.len();
+            let vectors = VECTORS * menu.log2_weights.len();
             sums.resize(sums.len().max(GROUP * vectors), Lanes::default());
             while index < end {
-                let (mut movers, mut count) = ([Mover::default(); GROUP], 0);
-                while index < end && count < GROUP {
-                    look_ahead(self.summaries, index, |at| Some(sites.get(at)?.summary));
+                movers.clear();
+                while index < end && movers.len() < GROUP {
+                    if let Some(next) = sites.get(index + GROUP) {
+                        self.summaries[next.summary as usize].prefetch();
+                    }
                     let own = menu.places[labels[index] as usize];
                     if own != NONE {
                         let summary = &self.summaries[sites[index].summary as usize];
                         let component = &self.components[labels[index] as usize];
-                        let scores = &mut sums[count * vectors..][..vectors];
                         let mut own_score =
                             inner_product(simd, &summary.arrivals, &component.log2_floored);
+                        let mut rate = 0.0;
                         if let Some(rates) = rates {
-                            let rate = rates[usize::from(categories[index]) % RATES];
+                            rate = rates[usize::from(categories[index]) % RATES];
                             own_score +=
                                 inner_product(simd, &summary.times, &component.exits) * rate;
-                            score::<S, true>(simd, menu, summary, rate, scores);
-                        } else {
-                            score::<S, false>(simd, menu, summary, 0.0, scores);
                         }
                         let lane = own as usize % 16;
-                        movers[count] = Mover { index, own_score, lane, ..Mover::default() };
-                        count += 1;
+                        movers.push(Mover {
+                            index,
+                            summary,
+                            rate,
+                            own_score,
+                            lane,
+                            vector: 0,
+                            target: 0.0,
+                        });
                     }
                     index += 1;
                 }
-                for (mover, scores) in movers[..count].iter().zip(sums.chunks_exact_mut(vectors)) {
-                    accumulate(simd, scores, mover.own_score);
+                if rates.is_some() {
+                    accumulate::<S, 2>(simd, menu, &movers, sums);
+                } else {
+                    accumulate::<S, 1>(simd, menu, &movers, sums);
                 }
-                draw_places(simd, &mut movers[..count], (sums, vectors), rng);
-                for mover in &movers[..count] {
+                draw_places(simd, &mut movers, (sums, vectors), rng);
+                for mover in &movers {
                     // Only rounding leads to an empty place.
                     let atom = menu.atoms[16 * mover.vector + mover.lane];
                     labels[mover.index] = if atom == NONE { labels[mover.index] } else { atom };
@@ -95,30 +107,57 @@ impl Allocator<'_> {
     }
 }
 
-/// Fills in the base-two logarithms of a site's chances.
+/// Fills in each lane's running sums of chances, relative to the site's own atom. The sites take
+/// each block in turn, while it is in the fastest cache.
 #[inline(always)]
-fn score<S: Simd, const TIMED: bool>(
+fn accumulate<S: Simd, const KINDS: usize>(
     simd: S,
     menu: &Menu,
-    summary: &Summary,
-    rate: f32,
-    values: &mut [Lanes],
+    movers: &[Mover],
+    sums: &mut [Lanes],
 ) {
-    let mut scores = Scores { simd, menu, summary, rate, values, done: 0 };
-    if has_wide_registers::<S>() {
-        scores.add::<8, TIMED>();
+    let blocks = menu.rows.as_chunks::<STATES>().0.as_chunks::<KINDS>().0;
+    let sums = sums.as_chunks_mut::<VECTORS>().0;
+    for (block, (weights, rows)) in menu.log2_weights.iter().zip(blocks).enumerate() {
+        for (index, mover) in movers.iter().enumerate() {
+            let scores = score(simd, weights, rows, mover);
+            let own = mover.own_score;
+            for (lanes, score) in sums[index * blocks.len() + block].iter_mut().zip(scores) {
+                lanes.0 = *bounded_power(score - own);
+            }
+        }
     }
-    scores.add::<4, TIMED>();
+    for sums in sums.chunks_exact_mut(blocks.len()).take(movers.len()) {
+        let mut totals = f32x16::splat(simd, 0.0);
+        for lanes in sums.as_flattened_mut() {
+            totals += rough_exp2(f32x16::load_array_ref(simd, &lanes.0));
+            lanes.0 = *totals;
+        }
+    }
 }
 
-/// Turns scores into each lane's running sums of chances, relative to the site's own atom.
+/// The base-two logarithms of a site's chances in one block.
 #[inline(always)]
-fn accumulate<S: Simd>(simd: S, scores: &mut [Lanes], own_score: f32) {
-    let mut totals = f32x16::splat(simd, 0.0);
-    for lanes in scores {
-        totals += rough_exp2(f32x16::load_array_ref(simd, &lanes.0) - own_score);
-        lanes.0 = *totals;
+fn score<S: Simd, const KINDS: usize>(
+    simd: S,
+    weights: &Row,
+    rows: &[[Row; STATES]; KINDS],
+    Mover { summary, rate, .. }: &Mover,
+) -> [f32x16<S>; VECTORS] {
+    let mut scores = [f32x16::splat(simd, 0.0); VECTORS];
+    for v in 0..VECTORS {
+        scores[v] = f32x16::load_array_ref(simd, &weights[v].0);
     }
+    for state in states_in(summary.visited) {
+        for (rows, factor) in
+            rows.iter().zip([summary.arrivals[state], summary.times[state] * rate])
+        {
+            for (score, lanes) in scores.iter_mut().zip(&rows[state]) {
+                *score = f32x16::load_array_ref(simd, &lanes.0).mul_add(factor, *score);
+            }
+        }
+    }
+    scores
 }
 
 /// `sums` has so many `vectors` for each of the `movers`.
@@ -143,48 +182,6 @@ fn draw_places<S: Simd>(
             mover.vector += select_unpredictable(is_past, half, 0);
         }
         width -= half;
-    }
-}
-
-/// One site's way through its menu.
-struct Scores<'a, S: Simd> {
-    simd: S,
-    menu: &'a Menu,
-    summary: &'a Summary,
-    rate: f32,
-    /// The first `done` of these are filled in.
-    values: &'a mut [Lanes],
-    done: usize,
-}
-
-impl<S: Simd> Scores<'_, S> {
-    /// Goes on `VECTORS` at a time, for as long as that many are left.
-    #[inline(always)]
-    fn add<const VECTORS: usize, const TIMED: bool>(&mut self) {
-        let (simd, menu) = (self.simd, self.menu);
-        while let Some(weights) = menu.log2_weights[self.done..].first_chunk::<VECTORS>() {
-            let mut scores = [f32x16::splat(simd, 0.0); VECTORS];
-            for v in 0..VECTORS {
-                scores[v] = f32x16::load_array_ref(simd, &weights[v].0);
-            }
-            for state in states_in(self.summary.visited) {
-                let kinds = 1 + usize::from(TIMED);
-                let first = kinds * (state * self.values.len() + self.done);
-                let rows = &menu.rows[first..first + kinds * VECTORS];
-                let (arrivals, time) =
-                    (self.summary.arrivals[state], self.summary.times[state] * self.rate);
-                for (score, rows) in scores.iter_mut().zip(rows.chunks_exact(kinds)) {
-                    *score = f32x16::load_array_ref(simd, &rows[0].0).mul_add(arrivals, *score);
-                    if TIMED {
-                        *score = f32x16::load_array_ref(simd, &rows[1].0).mul_add(time, *score);
-                    }
-                }
-            }
-            for (lanes, score) in self.values[self.done..][..VECTORS].iter_mut().zip(scores) {
-                lanes.0 = *score;
-            }
-            self.done += VECTORS;
-        }
     }
 }
 

@@ -4,6 +4,7 @@ use super::process::MISSING;
 use crate::alignment::{Alignment, STATES};
 use crate::error::{Result, require};
 use crate::tree::Tree;
+use prefetch_index::prefetch_index;
 
 pub struct Data {
     pub(super) tree: Tree,
@@ -86,6 +87,15 @@ impl Data {
     #[inline(always)]
     pub(super) fn column(&self, site: usize) -> &[u8] {
         &self.codes[site * self.taxa()..][..self.taxa()]
+    }
+
+    /// Starts to fetch a column that a loop now at `index` of `sites` will soon need.
+    #[inline(always)]
+    pub(super) fn look_ahead(&self, sites: &[u32], index: usize) {
+        if let Some(&site) = sites.get(index + 8) {
+            prefetch_index(self.column(site as usize), 0);
+            prefetch_index(self.column(site as usize), self.taxa() - 1);
+        }
     }
 
     /// A bit for each residue in a site's column.

@@ -5,6 +5,7 @@ use super::pruning::{BATCH, Bytes};
 use crate::alignment::STATES;
 use fearless_simd::{f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
+use prefetch_index::prefetch_index;
 
 /// One site's history, reduced to what its likelihood under any profile and rate depends on.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +23,14 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Summaries are read out of order, so each is asked for early.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch_index(&self.arrivals[..], 0);
+        prefetch_index(&self.times[..], 0);
+        prefetch_index(&self.times[..], STATES - 1);
+    }
+
     #[inline(always)]
     pub fn arrive(&mut self, state: usize) {
         self.arrivals[state] += 1.0;
@@ -119,9 +128,14 @@ impl Histories {
         }
         let rates = &rates[..summaries.len()];
         let tops = &self.tops[self.tops.len() - tally.branch_events.len()..];
-        for (exposure, tops) in tally.branch_exposures.iter_mut().zip(tops) {
-            let speeds = rates.iter().zip(tops).map(|(rate, &state)| rate * exit(state));
-            *exposure += f64::from(speeds.sum::<f32>());
+        // Four branches at once, so that no sum waits for its last addition.
+        for (exposures, tops) in tally.branch_exposures.chunks_mut(4).zip(tops.chunks(4)) {
+            let tops: [&Bytes; 4] = std::array::from_fn(|at| &tops[at.min(tops.len() - 1)]);
+            let mut sums = [0.0; 4];
+            for (slot, rate) in rates.iter().enumerate().take(BATCH) {
+                add(&mut sums, &tops.map(|tops| rate * exit(tops[slot])));
+            }
+            add(exposures, &sums.map(f64::from));
         }
         for &Substitution { branch, rest, slot, from, to } in changes {
             let (branch, slot) = (branch as usize, usize::from(slot));

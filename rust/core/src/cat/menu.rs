@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 /// An atom with no place on the menu, or a place with no atom.
 pub const NONE: u32 = u32::MAX;
-/// A menu has a multiple of this many places.
-const PLACES: usize = 64;
+/// A menu is made of blocks of this many vectors.
+pub const VECTORS: usize = 4;
+const PLACES: usize = 16 * VECTORS;
 /// A residue's menu leaves out atoms whose weight times its frequency is under this share of the
 /// least weight. They are nearly half of the atoms, and hold a hundredth of its sites.
 const LEAST_SHARE: f64 = 0.2;
@@ -21,13 +22,17 @@ const MANY_SITES: usize = 4000;
 #[repr(align(64))]
 pub struct Lanes(pub [f32; 16]);
 
+/// A value for each place of a block.
+pub type Row = [Lanes; VECTORS];
+
 /// The atoms are dealt to the sixteen lanes of the vectors in order of speed.
 pub struct Menu {
     pub atoms: Vec<u32>,
     pub places: Vec<u32>,
-    pub log2_weights: Vec<Lanes>,
-    /// For each state and vector, the atoms' log2 frequencies, and then any exit rates.
-    pub rows: Vec<Lanes>,
+    /// One for each block.
+    pub log2_weights: Vec<Row>,
+    /// For each block, the atoms' log2 frequencies state by state, and then any exit rates.
+    pub rows: Vec<Row>,
 }
 
 /// One menu for each commonest residue of a site, or one for all.
@@ -78,23 +83,26 @@ impl Menu {
         offered: &[usize],
         is_timed: bool,
     ) -> Self {
-        let vectors = offered.len().max(1).next_multiple_of(PLACES) / 16;
-        let kinds = 1 + usize::from(is_timed);
+        let blocks = offered.len().max(1).div_ceil(PLACES);
+        let (vectors, kinds) = (VECTORS * blocks, 1 + usize::from(is_timed));
         let mut menu = Self {
             atoms: vec![NONE; 16 * vectors],
             places: vec![NONE; components.len()],
-            log2_weights: vec![Lanes([-1e9; 16]); vectors],
-            rows: vec![Lanes::default(); STATES * vectors * kinds],
+            log2_weights: vec![[Lanes([-1e9; 16]); VECTORS]; blocks],
+            rows: vec![Row::default(); blocks * STATES * kinds],
         };
-        for (rank, &atom) in offered.iter().enumerate() {
-            let (vector, lane) = (rank % vectors, rank / vectors % 16);
-            menu.atoms[16 * vector + lane] = atom as u32;
-            menu.places[atom] = (16 * vector + lane) as u32;
-            menu.log2_weights[vector].0[lane] = log2_weights[atom];
-            let Component { log2_floored, exits, .. } = &components[atom];
-            for (kind, values) in [log2_floored, exits].into_iter().enumerate().take(kinds) {
-                for (row, &value) in menu.rows.chunks_exact_mut(vectors * kinds).zip(values) {
-                    row[vector * kinds + kind].0[lane] = value;
+        for vector in 0..vectors {
+            let (block, within) = (vector / VECTORS, vector % VECTORS);
+            let rows = &mut menu.rows[block * STATES * kinds..][..STATES * kinds];
+            for (lane, &atom) in (0..16).zip(offered.iter().skip(vector).step_by(vectors)) {
+                menu.atoms[16 * vector + lane] = atom as u32;
+                menu.places[atom] = (16 * vector + lane) as u32;
+                menu.log2_weights[block][within].0[lane] = log2_weights[atom];
+                let Component { log2_floored, exits, .. } = &components[atom];
+                for (rows, values) in rows.chunks_exact_mut(STATES).zip([log2_floored, exits]) {
+                    for (row, &value) in rows.iter_mut().zip(values) {
+                        row[within].0[lane] = value;
+                    }
                 }
             }
         }

@@ -5,7 +5,7 @@
 
 use super::data::{Data, Join};
 use super::lanes::{Partial, RATES, dot, each_quad, rescale};
-use super::process::{MISSING, Setting, states_in};
+use super::process::{MISSING, Setting, bits_in, states_in};
 use super::tables::Tables;
 use crate::alignment::STATES;
 use fearless_simd::{prelude::*, u8x32};
@@ -87,7 +87,8 @@ impl Pruner {
         self.scales.resize(cells, Scale { factors: [1.0; RATES], exponents: [0; RATES] });
         self.residues_at_tips.clear();
         self.residues_at_tips.resize(self.taxa, 0);
-        for &site in sites {
+        for (index, &site) in sites.iter().enumerate() {
+            data.look_ahead(sites, index);
             for (seen, code) in self.residues_at_tips.iter_mut().zip(data.column(site as usize)) {
                 *seen |= 1 << (code % 32);
             }
@@ -111,7 +112,7 @@ impl Pruner {
             if !self.has_columns {
                 self.sum_columns(simd, join);
             }
-            self.join(simd, join);
+            self.join(simd, join, batch.len());
         }
         self.has_columns = true;
     }
@@ -129,26 +130,15 @@ impl Pruner {
 
     /// Each step has its own loop over the classes, so that their waits for memory overlap.
     #[inline(always)]
-    fn join<S: Simd>(&mut self, simd: S, join: &Join) {
+    fn join<S: Simd>(&mut self, simd: S, join: &Join, sites: usize) {
         let [left, right] = join.inputs;
         let starts = join.inputs.map(|input| self.place(input).start);
         let first = self.place(join.node).start + 1;
-        let lefts = u8x32::load_array_ref(simd, &self.classes[left]);
-        let rights = u8x32::load_array_ref(simd, &self.classes[right]);
-        let (mut classes, mut count) = (u8x32::splat(simd, EMPTY), 0);
-        let mut waiting = (lefts | rights).simd_gt(EMPTY).to_bitmask() as u32;
-        let mut pairs = [[EMPTY; 2]; BATCH];
-        while waiting != 0 {
-            let slot = waiting.trailing_zeros() as usize;
+        let (classes, leaders) = classify(simd, &self.classes[left], &self.classes[right], sites);
+        self.classes[join.node] = classes;
+        let count = leaders.count_ones() as usize;
+        for (own, slot) in (first..).zip(bits_in(leaders)) {
             let (left, right) = (self.classes[left][slot], self.classes[right][slot]);
-            let alike = lefts.simd_eq(left) & rights.simd_eq(right);
-            waiting &= !alike.to_bitmask() as u32;
-            pairs[count % BATCH] = [left, right];
-            count += 1;
-            classes = alike.select(u8x32::splat(simd, count as u8), classes);
-        }
-        self.classes[join.node] = *classes;
-        for (own, &[left, right]) in (first..).zip(&pairs[..count]) {
             let (left, right) = (starts[0] + usize::from(left), starts[1] + usize::from(right));
             let inputs = (&self.messages[left], &self.messages[right]);
             let mut product = each_quad!(q => inputs.0.vector(simd, q) * inputs.1.vector(simd, q));
@@ -182,4 +172,21 @@ impl Pruner {
             |rate: usize| f32::from_bits(((exponents[rate] + 127 - most).max(0) << 23) as u32);
         (std::array::from_fn(|rate| sums[4 * rate] * power(rate)), most)
     }
+}
+
+/// The classes of the first so many `sites`, given theirs at a node's two inputs, and a bit for the
+/// first site of each class.
+#[inline(always)]
+fn classify<S: Simd>(simd: S, left: &Bytes, right: &Bytes, sites: usize) -> (Bytes, u32) {
+    let (lefts, rights) = (u8x32::load_array_ref(simd, left), u8x32::load_array_ref(simd, right));
+    let with_data = (lefts | rights).simd_gt(EMPTY).to_bitmask() as u32;
+    let (mut classes, mut leaders) = ([EMPTY; BATCH], 0);
+    for slot in 0..sites.min(BATCH) {
+        let alike = (lefts.simd_eq(left[slot]) & rights.simd_eq(right[slot])).to_bitmask() as u32;
+        let through_leader = alike ^ alike.wrapping_sub(1);
+        leaders |= alike & through_leader & with_data;
+        classes[slot] = (leaders & through_leader).count_ones() as u8;
+    }
+    let has_data = (lefts | rights).simd_gt(EMPTY);
+    (*has_data.select(u8x32::load_array(simd, classes), u8x32::splat(simd, EMPTY)), leaders)
 }

@@ -10,11 +10,7 @@ use super::state::State;
 use crate::alignment::STATES;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use prefetch_index::prefetch_index;
 use rayon::prelude::*;
-
-/// Summaries are read out of order, so each is asked for this many sites early.
-const LOOK_AHEAD: usize = 6;
 
 /// Sites that follow each other have the same commonest residue and as many visited states, so
 /// they read the same menu in the same way.
@@ -77,16 +73,6 @@ impl Slots {
             rates,
             expected_events: f64::NAN,
         }
-    }
-}
-
-/// Starts to fetch a summary that a loop now at `index` will soon need.
-#[inline(always)]
-pub fn look_ahead(summaries: &[Summary], index: usize, place: impl Fn(usize) -> Option<u32>) {
-    if let Some(summary) = place(index + LOOK_AHEAD).and_then(|at| summaries.get(at as usize)) {
-        prefetch_index(&summary.arrivals[..], 0);
-        prefetch_index(&summary.times[..], 0);
-        prefetch_index(&summary.times[..], STATES - 1);
     }
 }
 

@@ -3,11 +3,14 @@
 use super::groups::Groups;
 use super::history::{Summary, add};
 use super::lanes::RATES;
-use super::slots::{Slots, look_ahead};
+use super::slots::Slots;
 use crate::alignment::{Profile, STATES};
 use crate::simd;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
+
+/// Sums of this many stay accurate in f32.
+const RUN: usize = 64;
 
 #[derive(Default)]
 pub struct Totals {
@@ -26,16 +29,17 @@ pub fn totals(
 ) -> Vec<Totals> {
     let total = |&component: &usize| {
         let members = groups.members(component);
-        let place = |at: usize| Some(slots.sites[*members.get(at)? as usize].summary);
         let mut totals = Totals { sites: members.len(), ..Totals::default() };
         dispatch!(simd::level(), _simd => {
-            // Short sums stay accurate in f32.
-            for (first, run) in (0..).step_by(64).zip(members.chunks(64)) {
-                let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
-                for (index, &slot) in (first..).zip(run) {
-                    look_ahead(summaries, index, place);
-                    let summary = &summaries[slots.sites[slot as usize].summary as usize];
+            for run in members.chunks(RUN) {
+                let mut terms = [(&summaries[0], 0.0); RUN];
+                for (term, &slot) in terms.iter_mut().zip(run) {
                     let rate = slots.rates[usize::from(slots.categories[slot as usize]) % RATES];
+                    *term = (&summaries[slots.sites[slot as usize].summary as usize], rate);
+                    term.0.prefetch();
+                }
+                let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
+                for (summary, rate) in &terms[..run.len()] {
                     add(&mut arrivals, &summary.arrivals);
                     for state in 0..STATES {
                         times[state] += summary.times[state] * rate;
