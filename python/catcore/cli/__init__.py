@@ -1,6 +1,8 @@
 """The command line. It parses, calls the API and shows the result, and imports little to start."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -23,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and gives its exit status."""
     # NumPy only does small jobs here, and a BLAS thread for each core slows the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Python would search all its objects for garbage on the way out.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     previous = signal.signal(signal.SIGTERM, _stop)

@@ -15,8 +15,8 @@ from catcore.composition.verdict import Sum, Verdict
 from catcore.data.counts import require_count
 from catcore.data.genes import Genes
 from catcore.data.tables import Table, stacked, table
-from catcore.hypotheses import DEFAULT_REPLICATES, Fits, topology_tests
-from catcore.hypotheses.pvalues import are_tied
+from catcore.hypotheses import DEFAULT_REPLICATES, Fits
+from catcore.hypotheses.pvalues import are_tied, topology_tests_by_model
 from catcore.hypotheses.resampling import resampled_sums
 from catcore.storage import Session
 
@@ -85,10 +85,13 @@ def analyse_constraint(
     edges, median = (binning or Binning()).edges(keff), float(np.median(keff))
     bins, halves = _by_keff(deltas, keff, edges, median, session)
     by_gene = genes and _by_gene(deltas, keff, genes, session)
-    tests = {
-        fits: topology_tests(names, fits.site_log_likelihoods, replicates, session)
-        for fits in all_fits
-    }
+    by_model = [fits.site_log_likelihoods for fits in all_fits]
+    paired = tests = topology_tests_by_model(names, by_model, replicates, session)
+    if len(names) > 2:
+        paired = []
+        for a, b in combinations(range(len(names)), 2):
+            rows = [sites[[a, b]] for sites in by_model]
+            paired += topology_tests_by_model((names[a], names[b]), rows, replicates, session)
     ranked_keff, verdicts = Ranked(keff), []
     site_columns = table(
         site=np.arange(1, len(keff) + 1),
@@ -97,10 +100,7 @@ def analyse_constraint(
     )
     parts: dict[str, list[Table]] = defaultdict(list)
     for index, (fits, a, b) in enumerate(compared):
-        pair, delta = (names[a], names[b]), deltas[index]
-        own = tests[fits]
-        if len(names) > 2:
-            own = topology_tests(pair, fits.site_log_likelihoods[[a, b]], replicates, session)
+        pair, delta, own = (names[a], names[b]), deltas[index], paired[index]
         below, above, total = (Sum(*values) for values in halves[index].T.tolist())
         verdict = Verdict(
             fits.model,
@@ -128,7 +128,7 @@ def analyse_constraint(
         if by_gene:
             row["genes_to_reverse"] = [verdict.genes_to_reverse]
         parts["verdicts"].append(table(**row))
-    for fits, columns in tests.items():
+    for fits, columns in zip(all_fits, tests, strict=True):
         parts["tests"].append(table(**columns, model=fits.model, converged=converged))
     tables = {name: stacked(own) for name, own in parts.items()}
     return CcaResult(tuple(all_fits), keff, tuple(verdicts), tables, converged)

@@ -1,6 +1,6 @@
 """AU, KH, SH, their weighted forms, RELL proportions and expected likelihood weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ _NATURAL = SCALES.tolist().index(1)
 _WHOLE = 720_720
 
 
-def check_replicates(replicates: int | None, trees: int) -> None:
+def check_replicates(replicates: int | None, trees: int, models: int = 1) -> None:
     replicates = _REFINED_REPLICATES if replicates is None else replicates
     if not is_count(replicates, MIN_REPLICATES, MAX_REPLICATES):
         raise InputError(
@@ -40,7 +40,7 @@ def check_replicates(replicates: int | None, trees: int) -> None:
         )
     if trees > MAX_TREES:
         raise InputError(f"{trees:,} trees are past the limit of {MAX_TREES:,} in one test")
-    require_memory(40 * replicates * trees, "the topology tests")
+    require_memory((32 + 8 * models) * replicates * trees, "the topology tests")
 
 
 def topology_tests(
@@ -50,13 +50,38 @@ def topology_tests(
 
     Trees that tie are tested as one. They have the same p-values, and share `rell` and `elw`.
     """
-    totals = sites.sum(axis=1)
-    leaders, classes = _ties(sites, totals)
-    tests = _distinct_tests(sites[leaders], replicates, session)
-    columns = {name: values[classes] for name, values in tests.items()}
-    for name in ("rell", "elw"):
-        columns[name] /= np.bincount(classes)[classes]
-    return table(tree=names, log_likelihood=totals, behind=totals.max() - totals, **columns)
+    return topology_tests_by_model(names, [sites], replicates, session)[0]
+
+
+def topology_tests_by_model(
+    names: Sequence[str],
+    models: Sequence[NDArray[np.float64]],
+    replicates: int | None,
+    session: Session,
+) -> list[Table]:
+    """`topology_tests` for each of `models`. They share the draws, which take most of the time."""
+    length = models[0].shape[1]
+    draws = np.maximum(np.rint(SCALES * length), 1).astype(np.int64)
+    contests = [_Contest(sites, draws / length) for sites in models]
+    # A replicate grows from each scale to the next, which takes a seventh of the draws.
+    parts, done = np.diff(draws, prepend=0).tolist(), 0
+    undecided = [contest for contest in contests if len(contest.gaps) > 1]
+    for wanted in [replicates] if replicates else [DEFAULT_REPLICATES, _REFINED_REPLICATES]:
+        if not undecided:
+            break
+        rivals = [contest.gaps[1:] for contest in undecided]
+        ends = np.cumsum([len(gaps) for gaps in rivals])
+        for sums in resampled_sums(
+            np.concatenate(rivals), range(done, wanted), session, parts=parts
+        ):
+            for contest, own in zip(
+                undecided, np.split(sums[:, :, 0], ends[:-1], axis=2), strict=True
+            ):
+                contest.add(own)
+            done += len(sums)
+            session.report("resampling sites", done / wanted)
+        undecided = [contest for contest in undecided if not contest.is_precise()]
+    return [contest.table(names) for contest in contests]
 
 
 def are_tied(delta: NDArray[np.float64]) -> bool:
@@ -80,52 +105,55 @@ def _ties(
     return leaders, classes
 
 
-def _distinct_tests(sites: NDArray[np.float64], replicates: int | None, session: Session) -> Table:
-    trees, length = sites.shape
-    if trees == 1:
-        return table(**dict.fromkeys(TESTS, 1.0), replicates=0)
-    # Only differences matter, and they are small enough for the core's single precision.
-    gaps = sites - sites[0]
-    draws = np.maximum(np.rint(SCALES * length), 1).astype(np.int64)
-    wins, scores, done = np.zeros((len(SCALES), trees)), [], 0
-    for wanted in [replicates] if replicates else [DEFAULT_REPLICATES, _REFINED_REPLICATES]:
-        for own_wins, own_scores in _multiscale(gaps, draws, range(done, wanted), session):
-            wins += own_wins
-            scores.append(own_scores)
-            done += own_scores.shape[1]
-            session.report("resampling sites", done / wanted)
-        fits = [fit_au(own / _WHOLE, done, draws / length) for own in wins.T]
-        if all(fit.p_error <= _PRECISE for fit in fits if fit):
-            break
-    resampled = np.concatenate(scores, axis=1)
-    tests = _against_rivals(gaps.sum(axis=1), resampled)
-    weights = np.exp(resampled - resampled.max(axis=0))
-    return table(
-        au=list(map(_au, fits, tests["wkh"], tests["wsh"])),
-        **tests,
-        rell=wins[_NATURAL] / _WHOLE / done,
-        elw=(weights / weights.sum(axis=0)).mean(axis=1),
-        replicates=done,
-    )
+class _Contest:
+    """One model's distinct trees, and how they fare in the replicates."""
 
+    def __init__(self, sites: NDArray[np.float64], scales: NDArray[np.float64]) -> None:
+        self.totals, self.scales = sites.sum(axis=1), scales
+        leaders, self.classes = _ties(sites, self.totals)
+        # Only differences matter, and they are small enough for the core's single precision.
+        self.gaps = sites[leaders] - sites[leaders[0]]
+        self.wins, self.replicates = np.zeros((len(scales), len(leaders))), 0
+        #: For each batch, the scores at scale 1 by tree and replicate.
+        self.scores: list[NDArray[np.float64]] = []
 
-def _multiscale(
-    gaps: NDArray[np.float64], draws: NDArray[np.int64], replicates: range, session: Session
-) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
-    """For each batch, the wins by scale and tree, and the scores at scale 1 by tree and replicate.
-
-    A replicate grows from each scale to the next, which takes a seventh of the draws.
-    """
-    parts = np.diff(draws, prepend=0).tolist()
-    for sums in resampled_sums(gaps[1:], replicates, session, parts=parts):
-        scores, wins = np.zeros((len(gaps), len(sums))), []
-        for scale in range(len(parts)):
-            scores[1:] += sums[:, scale, 0].T
+    def add(self, sums: NDArray[np.float64]) -> None:
+        """Takes each replicate's gain from one scale to the next, for all trees but the first."""
+        scores = np.zeros((len(self.gaps), len(sums)))
+        for scale, wins in enumerate(self.wins):
+            scores[1:] += sums[:, scale].T
             is_best = scores == scores.max(axis=0)
-            wins.append(np.einsum("ij,j->i", is_best, np.rint(_WHOLE / is_best.sum(axis=0))))
+            wins += np.einsum("ij,j->i", is_best, np.rint(_WHOLE / is_best.sum(axis=0)))
             if scale == _NATURAL:
-                natural = scores.copy()
-        yield np.array(wins), natural
+                self.scores.append(scores.copy())
+        self.replicates += len(sums)
+
+    def is_precise(self) -> bool:
+        return all(fit.p_error <= _PRECISE for fit in self._fits() if fit)
+
+    def table(self, names: Sequence[str]) -> Table:
+        columns = {name: values[self.classes] for name, values in self._tests().items()}
+        for name in ("rell", "elw"):
+            columns[name] /= np.bincount(self.classes)[self.classes]
+        behind = self.totals.max() - self.totals
+        return table(tree=names, log_likelihood=self.totals, behind=behind, **columns)
+
+    def _fits(self) -> list[AuFit | None]:
+        return [fit_au(own / _WHOLE, self.replicates, self.scales) for own in self.wins.T]
+
+    def _tests(self) -> Table:
+        if not self.replicates:
+            return table(**dict.fromkeys(TESTS, 1.0), replicates=0)
+        resampled = np.concatenate(self.scores, axis=1)
+        tests = _against_rivals(self.gaps.sum(axis=1), resampled)
+        weights = np.exp(resampled - resampled.max(axis=0))
+        return table(
+            au=list(map(_au, self._fits(), tests["wkh"], tests["wsh"])),
+            **tests,
+            rell=self.wins[_NATURAL] / _WHOLE / self.replicates,
+            elw=(weights / weights.sum(axis=0)).mean(axis=1),
+            replicates=self.replicates,
+        )
 
 
 def _against_rivals(totals: NDArray[np.float64], resampled: NDArray[np.float64]) -> Table:

@@ -190,7 +190,7 @@ def cca(
     formats = figures.as_formats(formats)
     model_names, names = plan.names()
     _check_size(len(model_names), len(names), sites, 2 * bins + len(genes.names if genes else ()))
-    check_replicates(replicates, len(names))
+    check_replicates(replicates, len(names), len(model_names))
     with open_session(
         "cca",
         inputs={**plan.inputs(), "Keff": site_keff},

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catcore.data.alphabet import STATES
-from catcore.sampling.draws import Draw, pack_draws, unpack_draws
+from catcore.sampling.draws import Draw, evenly_spread, pack_draws, unpack_draws
 from catcore.sampling.settings import KEPT_DRAWS, SamplerSettings
 from catcore.storage.checkpoint import Checkpoint
 
@@ -21,6 +21,7 @@ from catcore.storage.checkpoint import Checkpoint
 COLUMNS = ("time", "loglik", "length", "alpha", "Nmode", "statent", "statalpha", "rrent", "rrmean")
 #: The burn-in is at least this share of a chain, and at most half.
 LEAST_BURNIN = 1 / 16
+DRAWS_PER_CHAIN = 100
 
 
 class Sums(NamedTuple):
@@ -85,6 +86,24 @@ class Record:
         last: NDArray[np.float64] = getattr(self.sums if end is None else self.marks[end], field)
         first: NDArray[np.float64] | int = getattr(self.marks[start], field) if start else 0
         return (last - first) / ((end or self.sweeps) - start)
+
+    def settle(self, burnin: int) -> None:
+        """Drops what only a longer run could need."""
+        is_lone = self.settings.chains == 1
+        self.marks = {
+            mark: sums
+            for mark, sums in self.marks.items()
+            if mark == burnin or (is_lone and mark > burnin)
+        }
+        self.draws = self.final_draws(burnin)
+
+    def final_draws(self, burnin: int) -> list[Draw]:
+        """Chain by chain, and evenly spread after the burn-in."""
+        sweeps = sorted({draw.sweep for draw in self.draws if draw.sweep >= burnin})
+        chosen = set(evenly_spread(sweeps, DRAWS_PER_CHAIN))
+        return sorted(
+            (d for d in self.draws if d.sweep in chosen), key=lambda d: (d.chain, d.sweep)
+        )
 
     def checkpoint(self, chains: Chains) -> Checkpoint:
         groups: dict[str, Any] = {"sums": self.sums._asdict(), "draws": pack_draws(self.draws)}

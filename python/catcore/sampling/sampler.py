@@ -28,14 +28,13 @@ from catcore.errors import InputError
 from catcore.io.models import parse_model
 from catcore.io.text import FilePath
 from catcore.sampling.convergence import MIN_ESS, Verdict, judge, next_check
-from catcore.sampling.draws import Draw, evenly_spread
+from catcore.sampling.draws import Draw
 from catcore.sampling.record import Record
 from catcore.sampling.remote import RemoteChains
 from catcore.sampling.result import OUTPUTS, ProfilesResult
 from catcore.sampling.settings import SamplerSettings
 from catcore.storage import ProgressCallback, Scheduler, Session, open_session, resolve_threads
 
-DRAWS_PER_CHAIN = 100
 _CHECKPOINT = "chains"
 #: How long the core may run before signals and the wall time are looked at.
 _STEP_SECONDS = 0.3
@@ -147,8 +146,12 @@ def run_chains(
             chains.advance(record, step, save)
         else:
             record.advance(chains, step)
+    verdict = judge(record, model)
+    # Chains that stopped at their cap can go on under a higher one.
+    if settings.sweeps is not None or record.sweeps < settings.limit:
+        record.settle(verdict.burnin)
     save()
-    return _result(record, guide, model)
+    return _result(record, verdict, guide, model)
 
 
 def native_chains(
@@ -200,8 +203,7 @@ def _report(
         session.report(message)
 
 
-def _result(record: Record, guide: Tree, model: Model) -> ProfilesResult:
-    verdict = judge(record, model)
+def _result(record: Record, verdict: Verdict, guide: Tree, model: Model) -> ProfilesResult:
     profiles, rates, exchangeabilities = (
         record.means(field, verdict.burnin).mean(axis=0).clip(min=0)
         for field in record.sums._fields
@@ -215,11 +217,6 @@ def _result(record: Record, guide: Tree, model: Model) -> ProfilesResult:
         rates=rates,
         verdict=verdict,
         capped=record.settings.sweeps is None and not verdict.converged,
-        draws=_thinned([draw for draw in record.draws if draw.sweep >= verdict.burnin]),
+        draws=tuple(record.final_draws(verdict.burnin)),
         _traces=record.traces,
     )
-
-
-def _thinned(draws: Sequence[Draw]) -> tuple[Draw, ...]:
-    chosen = set(evenly_spread(sorted({draw.sweep for draw in draws}), DRAWS_PER_CHAIN))
-    return tuple(sorted((d for d in draws if d.sweep in chosen), key=lambda d: (d.chain, d.sweep)))

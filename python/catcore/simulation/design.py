@@ -144,7 +144,7 @@ class Design:
         table: NDArray[np.float64],
         allocation: NDArray[np.uint32],
         count: int,
-        random: np.random.Generator,
+        random: "np.random.Generator",  # Unquoted, it would import numpy.random.
     ) -> NDArray[np.float64]:
         """Gives `count` sites new rows in `allocation`, and returns the table that has them."""
         assert self.shifts is not None
