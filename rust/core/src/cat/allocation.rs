@@ -63,7 +63,7 @@ impl Allocator<'_> {
                 movers.clear();
                 while index < end && movers.len() < GROUP {
                     if let Some(next) = sites.get(index + GROUP) {
-                        self.summaries[next.summary as usize].prefetch();
+                        self.summaries[next.summary as usize].prefetch(rates.is_some());
                     }
                     let own = menu.places[labels[index] as usize];
                     if own != NONE {

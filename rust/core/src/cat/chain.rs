@@ -133,8 +133,15 @@ impl Chain {
 
     fn add_to(&self, sums: &mut Sums, exchangeability_mean: f64) {
         let state = &self.state;
-        let sites = sums.profiles.par_iter_mut().zip(&state.allocation).with_min_len(512);
-        sites.for_each(|(sum, &label)| add(sum, &self.components[label as usize].profile));
+        let tasks = sums.profiles.par_chunks_mut(512).zip(state.allocation.par_chunks(512));
+        tasks.for_each(|(sums, labels)| {
+            dispatch!(simd::level(), _simd => {
+                for (sum, &label) in sums.iter_mut().zip(labels) {
+                    let profile = self.components[label as usize].profile;
+                    add(sum, &profile);
+                }
+            });
+        });
         let rates = category_rates(state.shape, 1.0);
         let drawn: Vec<u8> =
             self.summaries.par_iter().with_min_len(512).map(|site| site.rate).collect();

@@ -43,19 +43,6 @@ impl Groups {
         &self.sites[self.starts[component]..self.starts[component + 1]]
     }
 
-    /// Renumbers `allocation` over its occupied components, by moving the last into the empty
-    /// places. Returns their old numbers.
-    pub fn drop_empty(&self, allocation: &mut [u32]) -> Vec<usize> {
-        let mut kept: Vec<usize> = (0..self.starts.len() - 1).collect();
-        for component in (0..kept.len()).rev().filter(|&old| self.members(old).is_empty()) {
-            kept.swap_remove(component);
-        }
-        for (new, &old) in kept.iter().enumerate().filter(|&(new, &old)| new != old) {
-            self.members(old).iter().for_each(|&site| allocation[site as usize] = new as u32);
-        }
-        kept
-    }
-
     /// Values that come slot by slot, rearranged site by site.
     pub fn in_site_order<T: Clone + Default>(&self, values: impl Iterator<Item = T>) -> Vec<T> {
         let mut ordered = vec![T::default(); self.sites.len()];
@@ -108,4 +95,19 @@ pub fn slots_of(task: &[Run]) -> Range<usize> {
 pub fn split<'a, T>(mut values: &'a mut [T], tasks: &[Vec<Run>]) -> Vec<&'a mut [T]> {
     let take = |task: &Vec<Run>| values.split_off_mut(..slots_of(task).len());
     tasks.iter().map(take).collect::<Option<_>>().expect("the tasks cover the slots")
+}
+
+/// Renumbers `allocation` over its occupied components, by moving the last into the empty places.
+/// Returns their old numbers.
+pub fn drop_empty(allocation: &mut [u32], components: usize) -> Vec<usize> {
+    let mut is_occupied = vec![false; components];
+    allocation.iter().for_each(|&label| is_occupied[label as usize] = true);
+    let mut kept: Vec<usize> = (0..components).collect();
+    for component in (0..components).rev().filter(|&old| !is_occupied[old]) {
+        kept.swap_remove(component);
+    }
+    let mut labels = vec![0; components];
+    (0..).zip(&kept).for_each(|(new, &old)| labels[old] = new);
+    allocation.iter_mut().for_each(|label| *label = labels[*label as usize]);
+    kept
 }

@@ -9,26 +9,28 @@ use prefetch_index::prefetch_index;
 
 /// One site's history, reduced to what its likelihood under any profile and rate depends on.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Summary {
     /// How often each state was entered, the root's included.
     pub arrivals: [f32; STATES],
-    /// The branch length spent in each state, before the site's rate. Under Poisson only their
-    /// sum matters, and the first holds it.
-    pub times: [f32; STATES],
     /// A bit for each state with an arrival.
     pub visited: u32,
-    pub events: u32,
     pub rate: u8,
+    pub events: i64,
+    /// The branch length spent in each state, before the site's rate. Under Poisson only their
+    /// sum matters, and the first holds it. They come last, so Poisson reads a cache line less.
+    pub times: [f32; STATES],
 }
 
 impl Summary {
     /// Summaries are read out of order, so each is asked for early.
     #[inline(always)]
-    pub fn prefetch(&self) {
+    pub fn prefetch(&self, is_timed: bool) {
         prefetch_index(&self.arrivals[..], 0);
         prefetch_index(&self.times[..], 0);
-        prefetch_index(&self.times[..], STATES - 1);
+        if is_timed {
+            prefetch_index(&self.times[..], STATES - 1);
+        }
     }
 
     #[inline(always)]

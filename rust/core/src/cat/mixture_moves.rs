@@ -3,7 +3,7 @@
 use super::allocation::Allocator;
 use super::chain::{Chain, Draw};
 use super::component::Component;
-use super::groups::Groups;
+use super::groups::drop_empty;
 use super::menu::Menus;
 use super::per_state::times;
 use super::profiles::{draw_log_profile, update_base, update_log_profile};
@@ -24,16 +24,14 @@ use rayon::prelude::*;
 const LEAST_SITES: f64 = 0.5;
 
 impl Chain {
-    /// Returns each remaining component's number among `members`.
-    pub(super) fn drop_empty(&mut self, members: &Groups, labels: &mut [u32]) -> Vec<usize> {
+    pub(super) fn drop_empty(&mut self, labels: &mut [u32]) {
         if self.model.fixed_profiles.is_some() {
-            return (0..self.components.len()).collect();
+            return;
         }
-        let kept = members.drop_empty(labels);
+        let kept = drop_empty(labels, self.components.len());
         keep(&mut self.state.weights, &kept);
         keep(&mut self.state.log_profiles, &kept);
         keep(&mut self.components, &kept);
-        kept
     }
 
     /// Returns the least weight of an atom that may gain or lose a site.

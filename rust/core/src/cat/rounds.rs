@@ -1,11 +1,9 @@
 //! The order of the moves that use one set of histories.
 
 use super::chain::{Chain, Draw};
-use super::groups::Groups;
 use super::history::Tally;
 use super::rate_law::category_rates;
 use super::slots::Slots;
-use super::totals::totals;
 use crate::random::Stream;
 
 impl Chain {
@@ -14,9 +12,7 @@ impl Chain {
         let rng = &mut self.key.stream(Draw::Parameters, 0);
         self.update_lengths(tally, rng);
         let mut slots = Slots::new(&self.data, &self.state, &self.groups.sites, &self.summaries);
-        let members = Groups::new(&slots.labels, self.components.len());
-        let all: Vec<usize> = (0..self.components.len()).collect();
-        let mut sums = totals(&self.summaries, &slots, &members, &all);
+        let mut sums = self.totals(&slots);
         let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
         for round in 0..self.rounds {
             self.key.round = round;
@@ -28,10 +24,9 @@ impl Chain {
             if with_rates {
                 self.update_rates(&mut slots, is_middle, rng);
             }
-            let members = Groups::new(&slots.labels, self.components.len());
-            let kept = self.drop_empty(&members, &mut slots.labels);
+            self.drop_empty(&mut slots.labels);
             if round + 1 < self.rounds || self.moves_exchangeabilities() {
-                sums = totals(&self.summaries, &slots, &members, &kept);
+                sums = self.totals(&slots);
             }
         }
         self.restore_pace(pace, &slots, &sums, rng);

@@ -59,7 +59,7 @@ impl Scorer<'_> {
 
     /// The substitutions at each site, in one history drawn given its column and its profile.
     pub fn substitutions(&self, allocation: &[u32], key: &[u64]) -> Result<Vec<u32>> {
-        self.of_histories(allocation, key, |summary| summary.events)
+        self.of_histories(allocation, key, |summary| summary.events as u32)
     }
 
     /// A gamma rate for each site, drawn given its column and its profile.

@@ -1,7 +1,7 @@
 //! A chain's first state: near the posterior, and different for every chain.
 
 use super::data::Data;
-use super::groups::Groups;
+use super::groups::drop_empty;
 use super::history::add;
 use super::process::states_in;
 use super::profiles::draw_log_profile;
@@ -51,7 +51,7 @@ pub fn start(data: &Data, model: &Model, rng: &mut Stream) -> State {
         let weights = vec![1.0 / seeds.len() as f64; seeds.len()];
         (seeds, weights)
     } else {
-        let kept = Groups::new(&allocation, seeds.len()).drop_empty(&mut allocation);
+        let kept = drop_empty(&mut allocation, seeds.len());
         let mut totals = vec![[BASE; STATES]; kept.len()];
         let mut weights = vec![0.0; kept.len()];
         for (site, &component) in allocation.iter().enumerate() {

@@ -1,7 +1,8 @@
 //! The histories of each component's sites, summed.
 
+use super::chain::Chain;
 use super::groups::Groups;
-use super::history::{Summary, add};
+use super::history::add;
 use super::lanes::RATES;
 use super::slots::Slots;
 use crate::alignment::{Profile, STATES};
@@ -16,40 +17,39 @@ const RUN: usize = 64;
 pub struct Totals {
     pub sites: usize,
     pub arrivals: Profile,
-    /// Each site's times are multiplied by its rate.
+    /// Each site's times are multiplied by its rate. Under Poisson no move needs them.
     pub times: Profile,
 }
 
-/// The totals of these `components` of `groups`.
-pub fn totals(
-    summaries: &[Summary],
-    slots: &Slots,
-    groups: &Groups,
-    components: &[usize],
-) -> Vec<Totals> {
-    let total = |&component: &usize| {
-        let members = groups.members(component);
-        let mut totals = Totals { sites: members.len(), ..Totals::default() };
-        dispatch!(simd::level(), _simd => {
-            for run in members.chunks(RUN) {
-                let mut terms = [(&summaries[0], 0.0); RUN];
-                for (term, &slot) in terms.iter_mut().zip(run) {
-                    let rate = slots.rates[usize::from(slots.categories[slot as usize]) % RATES];
-                    *term = (&summaries[slots.sites[slot as usize].summary as usize], rate);
-                    term.0.prefetch();
-                }
-                let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
-                for (summary, rate) in &terms[..run.len()] {
-                    add(&mut arrivals, &summary.arrivals);
-                    for state in 0..STATES {
-                        times[state] += summary.times[state] * rate;
+impl Chain {
+    pub(super) fn totals(&self, slots: &Slots) -> Vec<Totals> {
+        let (summaries, is_timed) = (&self.summaries, !self.is_poisson());
+        let groups = Groups::new(&slots.labels, self.components.len());
+        let total = |component: usize| {
+            let members = groups.members(component);
+            let mut totals = Totals { sites: members.len(), ..Totals::default() };
+            dispatch!(simd::level(), _simd => {
+                for run in members.chunks(RUN) {
+                    let mut terms = [&summaries[0]; RUN];
+                    for (summary, &slot) in terms.iter_mut().zip(run) {
+                        *summary = &summaries[slots.sites[slot as usize].summary as usize];
+                        summary.prefetch(is_timed);
                     }
+                    let (mut arrivals, mut times) = ([0.0; STATES], [0.0; STATES]);
+                    for (summary, &slot) in terms.iter().zip(run) {
+                        add(&mut arrivals, &summary.arrivals);
+                        if is_timed {
+                            let category = usize::from(slots.categories[slot as usize]);
+                            let rate = slots.rates[category % RATES];
+                            add(&mut times, &summary.times.map(|time| time * rate));
+                        }
+                    }
+                    add(&mut totals.arrivals, &arrivals.map(f64::from));
+                    add(&mut totals.times, &times.map(|time: f32| f64::from(time.max(0.0))));
                 }
-                add(&mut totals.arrivals, &arrivals.map(f64::from));
-                add(&mut totals.times, &times.map(|time: f32| f64::from(time.max(0.0))));
-            }
-        });
-        totals
-    };
-    components.par_iter().with_max_len(8).map(total).collect()
+            });
+            totals
+        };
+        (0..self.components.len()).into_par_iter().with_max_len(8).map(total).collect()
+    }
 }

@@ -5,8 +5,8 @@
 use super::Poisson;
 use crate::alignment::STATES;
 use crate::cat::lanes::RATES;
-use crate::cat::per_state::ln;
 use crate::cat::process::states_in;
+use crate::simd::ln;
 use fearless_simd::{f32x4, f32x16, i32x16, prelude::*, u8x64};
 use std::f64::consts::LN_2;
 
@@ -124,10 +124,11 @@ impl<'a, S: Simd> Block<'a, S> {
             *weight *= ((exponent - most + 127).max(0) << 23).bitcast::<f32x16<S>>();
         }
         let mean = (weights[0] + weights[1] + weights[2] + weights[3]) * (1.0 / RATES as f32);
+        let none = f32x16::splat(self.simd, f32::NEG_INFINITY);
+        let rests = *mean.simd_gt(0.0).select(ln(mean), none);
         let mut logs = [0.0; 16];
-        for lane in 0..16 {
-            let log = ln(mean[lane].into()) + f64::from(most[lane]) * LN_2;
-            logs[lane] = if mean[lane] > 0.0 { log } else { f64::NEG_INFINITY };
+        for ((log, rest), twos) in logs.iter_mut().zip(rests).zip(*most) {
+            *log = f64::from(rest) + f64::from(twos) * LN_2;
         }
         (weights, logs)
     }

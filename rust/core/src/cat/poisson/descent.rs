@@ -87,7 +87,7 @@ impl<'a, S: Simd> Descent<'a, S> {
         for (lane, summary) in summaries.iter_mut().take(16).enumerate() {
             let (seen, label) = block.sites[lane];
             (summary.arrivals, summary.visited) = ([0.0; STATES], seen);
-            (summary.events, summary.rate) = (events[lane] as u32, rate[lane] as u8);
+            (summary.events, summary.rate) = (events[lane] as i64, rate[lane] as u8);
             for (residue, count) in states_in(seen).zip(&arrivals[1..]) {
                 summary.arrivals[residue] = count[lane];
             }
