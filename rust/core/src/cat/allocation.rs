@@ -31,18 +31,23 @@ pub struct Allocator<'a> {
 /// Some sites, with their rate categories and their labels.
 pub type Task<'a> = (&'a [Site], &'a [u8], &'a mut [u32]);
 
-/// Sites go through each stage this many at a time, so that their waits overlap.
+/// Chances are computed for this many histories at a time, so that their waits overlap.
 const GROUP: usize = 8;
 
-/// A site that is about to move.
-#[derive(Clone, Copy)]
-struct Mover<'a> {
-    index: usize,
+/// A history whose chances are wanted.
+struct Query<'a> {
     summary: &'a Summary,
     /// Its rate, negated and in bits.
     rate: f32,
-    /// Its own atom's score, which is never far below the best.
+    /// The score of its site's own atom, which is never far below the best.
     own_score: f32,
+}
+
+/// A site that is about to move.
+struct Mover {
+    index: usize,
+    /// Where the sums of its query start.
+    sums: usize,
     lane: usize,
     vector: usize,
     target: f32,
@@ -54,46 +59,40 @@ impl Allocator<'_> {
     pub fn choose<S: Simd>(&self, simd: S, task: Task, sums: &mut Vec<Lanes>, stream: &mut Stream) {
         let ((sites, categories, labels), rng) = (task, &mut stream.clone());
         let rates = self.rates.map(|rates| rates.map(|rate| rate * -LOG2_E));
-        let (mut index, mut movers) = (0, Vec::with_capacity(GROUP));
+        let (mut queries, mut movers) =
+            (Vec::<Query>::with_capacity(GROUP), Vec::with_capacity(64));
+        let mut index = 0;
         for run in sites.chunk_by(|a, b| a.commonest == b.commonest) {
             let (menu, end) = (self.menus.of(run[0].commonest), index + run.len());
             let vectors = VECTORS * menu.log2_weights.len();
             sums.resize(sums.len().max(GROUP * vectors), Lanes::default());
             while index < end {
+                queries.clear();
                 movers.clear();
-                while index < end && movers.len() < GROUP {
+                while index < end && queries.len() < GROUP {
                     if let Some(next) = sites.get(index + GROUP) {
                         self.summaries[next.summary as usize].prefetch(rates.is_some());
                     }
                     let own = menu.places[labels[index] as usize];
                     if own != NONE {
                         let summary = &self.summaries[sites[index].summary as usize];
-                        let component = &self.components[labels[index] as usize];
-                        let mut own_score =
-                            inner_product(simd, &summary.arrivals, &component.log2_floored);
-                        let mut rate = 0.0;
-                        if let Some(rates) = rates {
-                            rate = rates[usize::from(categories[index]) % RATES];
-                            own_score +=
-                                inner_product(simd, &summary.times, &component.exits) * rate;
+                        let is_repeat = rates.is_none()
+                            && queries.last().is_some_and(|last| summary.repeats(last.summary));
+                        if !is_repeat {
+                            let rate =
+                                rates.map(|rates| rates[usize::from(categories[index]) % RATES]);
+                            let own = &self.components[labels[index] as usize];
+                            queries.push(Query::new(simd, summary, rate, own));
                         }
-                        let lane = own as usize % 16;
-                        movers.push(Mover {
-                            index,
-                            summary,
-                            rate,
-                            own_score,
-                            lane,
-                            vector: 0,
-                            target: 0.0,
-                        });
+                        let (sums, lane) = ((queries.len() - 1) * vectors, own as usize % 16);
+                        movers.push(Mover { index, sums, lane, vector: 0, target: 0.0 });
                     }
                     index += 1;
                 }
                 if rates.is_some() {
-                    accumulate::<S, 2>(simd, menu, &movers, sums);
+                    accumulate::<S, 2>(simd, menu, &queries, sums);
                 } else {
-                    accumulate::<S, 1>(simd, menu, &movers, sums);
+                    accumulate::<S, 1>(simd, menu, &queries, sums);
                 }
                 draw_places(simd, &mut movers, (sums, vectors), rng);
                 for mover in &movers {
@@ -107,27 +106,37 @@ impl Allocator<'_> {
     }
 }
 
-/// Fills in each lane's running sums of chances, relative to the site's own atom. The sites take
-/// each block in turn, while it is in the fastest cache.
+impl<'a> Query<'a> {
+    #[inline(always)]
+    fn new<S: Simd>(simd: S, summary: &'a Summary, rate: Option<f32>, own: &Component) -> Self {
+        let mut own_score = inner_product(simd, &summary.arrivals, &own.log2_floored);
+        if let Some(rate) = rate {
+            own_score += inner_product(simd, &summary.times, &own.exits) * rate;
+        }
+        Self { summary, rate: rate.unwrap_or(0.0), own_score }
+    }
+}
+
+/// Fills in each lane's running sums of chances, relative to `own_score`. The queries take each
+/// block in turn, while it is in the fastest cache.
 #[inline(always)]
 fn accumulate<S: Simd, const KINDS: usize>(
     simd: S,
     menu: &Menu,
-    movers: &[Mover],
+    queries: &[Query],
     sums: &mut [Lanes],
 ) {
     let blocks = menu.rows.as_chunks::<STATES>().0.as_chunks::<KINDS>().0;
     let sums = sums.as_chunks_mut::<VECTORS>().0;
     for (block, (weights, rows)) in menu.log2_weights.iter().zip(blocks).enumerate() {
-        for (index, mover) in movers.iter().enumerate() {
-            let scores = score(simd, weights, rows, mover);
-            let own = mover.own_score;
+        for (index, query) in queries.iter().enumerate() {
+            let (scores, own) = (score(simd, weights, rows, query), query.own_score);
             for (lanes, score) in sums[index * blocks.len() + block].iter_mut().zip(scores) {
                 lanes.0 = *bounded_power(score - own);
             }
         }
     }
-    for sums in sums.chunks_exact_mut(blocks.len()).take(movers.len()) {
+    for sums in sums.chunks_exact_mut(blocks.len()).take(queries.len()) {
         let mut totals = f32x16::splat(simd, 0.0);
         for lanes in sums.as_flattened_mut() {
             totals += rough_exp2(f32x16::load_array_ref(simd, &lanes.0));
@@ -142,7 +151,7 @@ fn score<S: Simd, const KINDS: usize>(
     simd: S,
     weights: &Row,
     rows: &[[Row; STATES]; KINDS],
-    Mover { summary, rate, .. }: &Mover,
+    Query { summary, rate, .. }: &Query,
 ) -> [f32x16<S>; VECTORS] {
     let mut scores = [f32x16::splat(simd, 0.0); VECTORS];
     for v in 0..VECTORS {
@@ -160,7 +169,7 @@ fn score<S: Simd, const KINDS: usize>(
     scores
 }
 
-/// `sums` has so many `vectors` for each of the `movers`.
+/// `sums` has so many `vectors` for each query.
 #[inline(always)]
 fn draw_places<S: Simd>(
     simd: S,
@@ -168,8 +177,8 @@ fn draw_places<S: Simd>(
     (sums, vectors): (&[Lanes], usize),
     rng: &mut Stream,
 ) {
-    for (mover, sums) in movers.iter_mut().zip(sums.chunks_exact(vectors)) {
-        let totals = &sums[vectors - 1].0;
+    for mover in movers.iter_mut() {
+        let totals = &sums[mover.sums + vectors - 1].0;
         mover.lane = reflect_lane(simd, totals, mover.lane, rng);
         mover.target = totals[mover.lane % 16] * uniform(rng);
     }
@@ -177,8 +186,9 @@ fn draw_places<S: Simd>(
     let mut width = vectors;
     while width > 1 {
         let half = width / 2;
-        for (mover, sums) in movers.iter_mut().zip(sums.chunks_exact(vectors)) {
-            let is_past = sums[mover.vector + half - 1].0[mover.lane % 16] <= mover.target;
+        for mover in movers.iter_mut() {
+            let is_past =
+                sums[mover.sums + mover.vector + half - 1].0[mover.lane % 16] <= mover.target;
             mover.vector += select_unpredictable(is_past, half, 0);
         }
         width -= half;

@@ -33,6 +33,21 @@ impl Summary {
         }
     }
 
+    /// Whether both have all their arrivals in the same state, and as many. Under Poisson they
+    /// then have the same chances.
+    #[inline(always)]
+    pub fn repeats(&self, other: &Self) -> bool {
+        self.lone_arrivals() > 0
+            && (self.visited, self.lone_arrivals()) == (other.visited, other.lone_arrivals())
+    }
+
+    /// The arrivals, if they are all in one state. Else zero.
+    #[inline(always)]
+    pub fn lone_arrivals(&self) -> u32 {
+        let state = self.visited.trailing_zeros() as usize % STATES;
+        u32::from(self.visited.is_power_of_two()) * self.arrivals[state] as u32
+    }
+
     #[inline(always)]
     pub fn arrive(&mut self, state: usize) {
         self.arrivals[state] += 1.0;

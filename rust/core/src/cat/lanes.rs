@@ -168,10 +168,11 @@ pub const fn has_wide_registers<S: Simd>() -> bool {
 
 /// The matrix with these `columns` times `input`, rate by rate.
 #[inline(always)]
-pub fn multiply<S: Simd>(simd: S, columns: &[Partial; STATES], input: &Vectors<S>) -> Vectors<S> {
+pub fn multiply<S: Simd>(simd: S, columns: &[Partial; STATES], input: &Partial) -> Vectors<S> {
     let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
     let odd = usize::from(has_wide_registers::<S>());
-    for (columns, &input) in columns.as_chunks::<4>().0.iter().zip(input) {
+    for (quad, columns) in columns.as_chunks::<4>().0.iter().enumerate() {
+        let input = input.vector(simd, quad);
         columns[0].add_times(simd, spread::<S, 0>(input), &mut sums[0]);
         columns[1].add_times(simd, spread::<S, 1>(input), &mut sums[odd]);
         columns[2].add_times(simd, spread::<S, 2>(input), &mut sums[0]);

@@ -151,7 +151,7 @@ impl Pruner {
         }
         if let Some(branch) = join.branch {
             for message in &mut self.messages[first..first + count] {
-                message.store(self.tables.cross(simd, branch, &message.load(simd)));
+                message.store(self.tables.cross(simd, branch, message));
             }
         }
     }

@@ -12,8 +12,11 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
+/// The kinds of history that are told apart for each commonest residue.
+const SHAPES: u32 = 32;
+
 /// Sites that follow each other have the same commonest residue and as many visited states, so
-/// they read the same menu in the same way.
+/// they read the same menu in the same way. Under Poisson those that repeat each other adjoin.
 pub struct Slots {
     pub sites: Vec<Site>,
     pub labels: Vec<u32>,
@@ -39,13 +42,21 @@ pub struct Site {
 
 impl Slots {
     /// `columns` has the site of each of the `summaries`.
-    pub fn new(data: &Data, state: &State, columns: &[u32], summaries: &[Summary]) -> Self {
+    pub fn new(
+        data: &Data,
+        state: &State,
+        columns: &[u32],
+        summaries: &[Summary],
+        is_poisson: bool,
+    ) -> Self {
         let kind = |(&column, summary): (&u32, &Summary)| {
-            u32::from(data.commonest[column as usize]) * 32 + summary.visited.count_ones()
+            let lone = if is_poisson { summary.lone_arrivals() } else { 0 };
+            let shape = if lone > 0 { STATES as u32 + lone } else { summary.visited.count_ones() };
+            u32::from(data.commonest[column as usize]) * SHAPES + shape.min(SHAPES - 1)
         };
         let kinds: Vec<u32> =
             columns.par_iter().zip(summaries).with_min_len(512).map(kind).collect();
-        let order = Groups::new(&kinds, 32 * STATES).sites;
+        let order = Groups::new(&kinds, SHAPES as usize * STATES).sites;
         let site = |&summary: &u32| {
             let column = columns[summary as usize];
             Site { column, summary, commonest: data.commonest[column as usize] }

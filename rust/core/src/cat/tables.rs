@@ -139,7 +139,7 @@ impl Tables {
         let mut unchanged = [1.0; STATES];
         for n in 1..=highest {
             for group in 0..QUADS {
-                let next = multiply(simd, &columns, &self.powers[n - 1].0[group].load(simd));
+                let next = multiply(simd, &columns, &self.powers[n - 1].0[group]);
                 self.powers[n].0[group].store(next);
             }
             let power = &mut self.powers[n];
@@ -206,7 +206,7 @@ impl Tables {
 
     /// Carries likelihoods from the foot of an inner branch to its top.
     #[inline(always)]
-    pub fn cross<S: Simd>(&self, simd: S, branch: usize, below: &Vectors<S>) -> Vectors<S> {
+    pub fn cross<S: Simd>(&self, simd: S, branch: usize, below: &Partial) -> Vectors<S> {
         multiply(simd, &self.columns[branch - self.tips], below)
     }
 

@@ -298,6 +298,43 @@ fn allocation_follows_the_exact_probabilities() {
 }
 
 #[test]
+fn sites_share_their_chances_only_with_like_histories() {
+    let (atoms, draws, rng) = (20, 60_000, &mut stream(&[10]));
+    let atom = |_| Component::new(&draw_log_profile(&[1.0; STATES], rng), &EQUAL);
+    let (components, weights) = ((0..atoms).map(atom).collect::<Vec<_>>(), vec![0.05; atoms]);
+    let arrivals: [&[usize]; 5] = [&[2], &[2, 2, 2], &[17, 17, 17], &[2, 17], &[2, 17, 17]];
+    let summaries = arrivals.map(|states| {
+        let mut summary = Summary::default();
+        states.iter().for_each(|&state| summary.arrive(state));
+        summary
+    });
+    let chances = arrivals.map(|states| {
+        let fit = |atom: &Component| states.iter().map(|&state| atom.profile[state]).product();
+        components.iter().map(fit).collect::<Vec<f64>>()
+    });
+    let kind = |index: usize| index / 3 % arrivals.len();
+    let site = |index| Site { column: 0, summary: kind(index) as u32, commonest: 2 };
+    let (sites, categories): (Vec<Site>, _) = ((0..draws).map(site).collect(), vec![0; draws]);
+    let menus = Menus::new(&components, &weights, 0.0, draws, false);
+    let allocator =
+        Allocator { menus, components: &components, summaries: &summaries, rates: None };
+    for &(name, simd_level) in levels() {
+        let first = |index| pick(chances[kind(index)].iter().copied(), rng) as u32;
+        let mut labels: Vec<u32> = (0..draws).map(first).collect();
+        let task = (&sites[..], &categories[..], &mut labels[..]);
+        dispatch!(simd_level, simd => allocator.choose(simd, task, &mut Vec::new(), rng));
+        let mut found = vec![vec![0.0; atoms]; arrivals.len()];
+        (0..draws).for_each(|index| found[kind(index)][labels[index] as usize] += 1.0);
+        for (found, chances) in found.iter().zip(&chances) {
+            let scale = found.iter().sum::<f64>() / chances.iter().sum::<f64>();
+            for (found, expected) in found.iter().zip(chances.iter().map(|chance| chance * scale)) {
+                assert!((found - expected).abs() <= 1.0 + 4.5 * expected.sqrt(), "{name}");
+            }
+        }
+    }
+}
+
+#[test]
 fn the_rates_likelihood_matches_a_direct_sum() {
     let site = |site: usize| ((site % 23) as f32, 0.5 + (site % 17) as f32);
     let sets = [0.3, 1.0, 4.0].map(|shape| category_rates(shape, 1.2));
