@@ -7,7 +7,7 @@ from scipy import optimize, stats
 import catcore
 from catcore import _core
 from catcore.hypotheses.au import SCALES, fit_au
-from catcore.hypotheses.pvalues import TESTS
+from catcore.hypotheses.pvalues import TESTS, topology_tests, topology_tests_by_model
 from catcore.hypotheses.resampling import resampled_sums
 from catcore.storage import Session
 
@@ -53,6 +53,16 @@ def test_sums_do_not_depend_on_threads_other_rows_or_instructions():
                 assert np.array_equal(sums(values[-rows:], 100), expected[..., -rows:])
     finally:
         _core.set_simd_level(_core.simd_levels()[0])
+
+
+@pytest.mark.parametrize("replicates", [500, None])
+def test_models_that_share_their_draws_get_their_own_results(replicates):
+    clear, tied = close_trees(3, seed=1) - [[0], [1], [2]], close_trees(1).repeat(3, axis=0)
+    models, session = [clear, tied, close_trees(3), close_trees(3, seed=2)], Session(1, 5)
+    together = topology_tests_by_model("abc", models, replicates, session)
+    for found, sites in zip(together, models, strict=True):
+        np.testing.assert_equal(found, topology_tests("abc", sites, replicates, session))
+    assert len({int(found["replicates"][0]) for found in together}) == (2 if replicates else 3)
 
 
 def test_the_au_fit_is_the_binomial_optimum():

@@ -101,6 +101,19 @@ def test_it_stops_when_the_rule_holds_and_keeps_its_draws(small, chains, tmp_pat
     assert (draws[-1].site_profiles() == result.draws[-1].site_profiles()).all()
 
 
+@pytest.mark.parametrize("chains", [1, 2])
+@pytest.mark.parametrize("length", [{}, {"sweeps": 500}, {"sweeps": 500, "burnin": 0}])
+def test_finished_chains_keep_only_what_gives_the_result_again(small, chains, length, tmp_path):
+    options = {"model": "Poisson+G4", "chains": chains, "seed": 3, "out": tmp_path, **length}
+    first = sample_profiles(*small, **options)
+    with np.load(next(tmp_path.glob("checkpoints/*chains.npz"))) as stored:
+        assert len(stored["draws.sweep"]) == len(first.draws)
+        assert chains == 1 or sum(name.startswith("mark") for name in stored) <= 3
+    again = sample_profiles(*small, **options)
+    assert numbers(again) == numbers(first)
+    np.testing.assert_equal(again.verdict.columns(), first.verdict.columns())
+
+
 def test_only_the_cap_counts_as_capped(small, tmp_path):
     fixed = sample_profiles(*small, sweeps=20, seed=1)
     capped = sample_profiles(*small, max_sweeps=20, seed=1, out=tmp_path)
