@@ -69,14 +69,10 @@ def topology_tests_by_model(
     for wanted in [replicates] if replicates else [DEFAULT_REPLICATES, _REFINED_REPLICATES]:
         if not undecided:
             break
-        rivals = [contest.gaps[1:] for contest in undecided]
-        ends = np.cumsum([len(gaps) for gaps in rivals])
-        for sums in resampled_sums(
-            np.concatenate(rivals), range(done, wanted), session, parts=parts
-        ):
-            for contest, own in zip(
-                undecided, np.split(sums[:, :, 0], ends[:-1], axis=2), strict=True
-            ):
+        gaps = np.concatenate([contest.gaps[1:] for contest in undecided])
+        edges = np.cumsum([len(contest.gaps) - 1 for contest in undecided])[:-1]
+        for sums in resampled_sums(gaps, range(done, wanted), session, parts=parts):
+            for contest, own in zip(undecided, np.split(sums[:, :, 0], edges, 2), strict=True):
                 contest.add(own)
             done += len(sums)
             session.report("resampling sites", done / wanted)

@@ -101,9 +101,8 @@ class Record:
         """Chain by chain, and evenly spread after the burn-in."""
         sweeps = sorted({draw.sweep for draw in self.draws if draw.sweep >= burnin})
         chosen = set(evenly_spread(sweeps, DRAWS_PER_CHAIN))
-        return sorted(
-            (d for d in self.draws if d.sweep in chosen), key=lambda d: (d.chain, d.sweep)
-        )
+        draws = [draw for draw in self.draws if draw.sweep in chosen]
+        return sorted(draws, key=lambda draw: (draw.chain, draw.sweep))
 
     def checkpoint(self, chains: Chains) -> Checkpoint:
         groups: dict[str, Any] = {"sums": self.sums._asdict(), "draws": pack_draws(self.draws)}

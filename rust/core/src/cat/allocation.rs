@@ -59,9 +59,7 @@ impl Allocator<'_> {
     pub fn choose<S: Simd>(&self, simd: S, task: Task, sums: &mut Vec<Lanes>, stream: &mut Stream) {
         let ((sites, categories, labels), rng) = (task, &mut stream.clone());
         let rates = self.rates.map(|rates| rates.map(|rate| rate * -LOG2_E));
-        let (mut queries, mut movers) =
-            (Vec::<Query>::with_capacity(GROUP), Vec::with_capacity(64));
-        let mut index = 0;
+        let (mut index, mut queries, mut movers) = (0, Vec::<Query>::new(), Vec::new());
         for run in sites.chunk_by(|a, b| a.commonest == b.commonest) {
             let (menu, end) = (self.menus.of(run[0].commonest), index + run.len());
             let vectors = VECTORS * menu.log2_weights.len();

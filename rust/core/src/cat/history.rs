@@ -16,6 +16,7 @@ pub struct Summary {
     /// A bit for each state with an arrival.
     pub visited: u32,
     pub rate: u8,
+    /// So wide that `times` is aligned.
     pub events: i64,
     /// The branch length spent in each state, before the site's rate. Under Poisson only their
     /// sum matters, and the first holds it. They come last, so Poisson reads a cache line less.

@@ -179,14 +179,13 @@ impl Pruner {
 #[inline(always)]
 fn classify<S: Simd>(simd: S, left: &Bytes, right: &Bytes, sites: usize) -> (Bytes, u32) {
     let (lefts, rights) = (u8x32::load_array_ref(simd, left), u8x32::load_array_ref(simd, right));
-    let with_data = (lefts | rights).simd_gt(EMPTY).to_bitmask() as u32;
+    let has_data = (lefts | rights).simd_gt(EMPTY);
     let (mut classes, mut leaders) = ([EMPTY; BATCH], 0);
     for slot in 0..sites.min(BATCH) {
         let alike = (lefts.simd_eq(left[slot]) & rights.simd_eq(right[slot])).to_bitmask() as u32;
         let through_leader = alike ^ alike.wrapping_sub(1);
-        leaders |= alike & through_leader & with_data;
+        leaders |= alike & through_leader & has_data.to_bitmask() as u32;
         classes[slot] = (leaders & through_leader).count_ones() as u8;
     }
-    let has_data = (lefts | rights).simd_gt(EMPTY);
     (*has_data.select(u8x32::load_array(simd, classes), u8x32::splat(simd, EMPTY)), leaders)
 }

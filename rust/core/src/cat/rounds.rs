@@ -11,13 +11,8 @@ impl Chain {
     pub(super) fn update_parameters(&mut self, tally: &Tally) {
         let rng = &mut self.key.stream(Draw::Parameters, 0);
         self.update_lengths(tally, rng);
-        let mut slots = Slots::new(
-            &self.data,
-            &self.state,
-            &self.groups.sites,
-            &self.summaries,
-            self.is_poisson(),
-        );
+        let (columns, summaries) = (&self.groups.sites, &self.summaries);
+        let mut slots = Slots::new(&self.data, &self.state, columns, summaries, self.is_poisson());
         let mut sums = self.totals(&slots);
         let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
         for round in 0..self.rounds {
