@@ -7,7 +7,7 @@ from peers import PeerResult
 from simulated import write_simulation
 
 #: IQ-TREE's slowest searches take hours. Stopped at a cap, they give a lower bound on the ratio.
-DEFAULT_SEARCH_CAP = 250
+DEFAULT_SEARCH_CAP = 500
 PROFILE_SEARCH_CAP = {"microsporidia": None, "nematode": 300}
 
 TITLES = ("IQ-TREE: s", "catcore: s", "Ratio", "lnL gain", "IQ-TREE: MB", "catcore: MB")

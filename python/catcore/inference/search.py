@@ -161,7 +161,7 @@ def _search(
     distinct = [Tree(names, own, unknown) for own in found["replicate_parents"]]
 
     def sites() -> NDArray[np.float64]:
-        return likelihood.site_log_likelihoods(arrays(tree), shape, session.obey_signals)
+        return inference.site_log_likelihoods(session.obey_signals)
 
     return TreeResult(
         tree=tree.unrooted(),

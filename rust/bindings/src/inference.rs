@@ -82,6 +82,17 @@ impl Inference {
         (progress.stage, progress.count, progress.log_likelihood, progress.fraction)
     }
 
+    fn site_log_likelihoods<'py>(
+        &self,
+        py: Python<'py>,
+        check: Py<PyAny>,
+    ) -> PyResult<Array<'py, f64>> {
+        let (likelihood, inference) = (self.likelihood.get(), &self.inner);
+        let work = || inference.site_log_likelihoods(&likelihood.inner);
+        let sites = likelihood.unless_given_up(py, Some(check), work)?;
+        Ok(sites.ok_or_else(|| raise(Error::Interrupted))?.into_pyarray(py))
+    }
+
     fn save(&self) -> Vec<u8> {
         self.inner.save()
     }

@@ -52,7 +52,7 @@ impl Fitter<'_> {
 
     /// Fits in f32 on all sites, and gives up when `needed` is plainly out of reach.
     pub fn fit(&self, fit: &mut Fit, tolerance: f64, needed: f64) -> Result<()> {
-        self.ascend::<f32>(fit, self.likelihood.patterns.groups(), tolerance, needed)
+        self.ascend::<f32>(fit, self.likelihood.patterns.groups(), tolerance, needed).map(drop)
     }
 
     /// Looks for a better optimum with all lengths much shorter or longer. `fit` may have been fitted
@@ -103,35 +103,38 @@ impl Fitter<'_> {
             .log_likelihood)
     }
 
-    /// Fits to the final tolerance, and last of all in f64.
-    pub fn finish(&self, fit: &mut Fit) -> Result<()> {
-        self.ascend::<f64>(
-            fit,
-            self.likelihood.patterns.groups(),
-            FINAL_TOLERANCE,
-            f64::NEG_INFINITY,
-        )
+    /// Fits to the final tolerance, and last of all in f64. Gives the sites' log-likelihoods.
+    pub fn finish(&self, fit: &mut Fit) -> Result<Vec<f64>> {
+        let patterns = &self.likelihood.patterns;
+        let values =
+            self.ascend::<f64>(fit, patterns.groups(), FINAL_TOLERANCE, f64::NEG_INFINITY)?;
+        Ok(patterns.for_sites(&values))
     }
 
+    /// In f64 it also gives each pattern's log-likelihood at the end.
     fn ascend<T: Real>(
         &self,
         fit: &mut Fit,
         groups: usize,
         tolerance: f64,
         needed: f64,
-    ) -> Result<()> {
+    ) -> Result<Vec<f64>> {
         let likelihood = self.likelihood;
         let mut free = vec![true; fit.tree.branches()];
         self.held.iter().for_each(|&branch| free[branch] = false);
         let free_shape = self.free_shape && likelihood.mixing.has_shape();
         let mut ascent = Ascent::new(&mut fit.tree, free, free_shape, likelihood.sites());
-        let mut earlier = f64::NEG_INFINITY;
+        let (mut earlier, mut best) = (f64::NEG_INFINITY, (fit.shape, Vec::new()));
         for steps in 1.. {
             let mut program = likelihood.program_for(&fit.tree, true);
-            let totals = likelihood.run::<T>(&mut program, fit.shape, groups, false)?;
+            let (shape, keeps_sites) = (fit.shape, size_of::<T>() == size_of::<f64>());
+            let totals = likelihood.run::<T>(&mut program, shape, groups, keeps_sites)?;
             let score = totals.score(&program, 0);
             let noise = noise::<T>(score.sums.log_likelihood);
             let left = ascent.step(score, noise, &mut fit.tree, &mut fit.shape);
+            if ascent.log_likelihood().to_bits() == score.sums.log_likelihood.to_bits() {
+                best = (shape, totals.sites);
+            }
             if left < tolerance || ascent.log_likelihood() + 3.0 * left + 1.0 < needed {
                 break;
             }
@@ -143,6 +146,8 @@ impl Fitter<'_> {
             }
         }
         fit.log_likelihood = ascent.retreat(&mut fit.tree, &mut fit.shape);
-        Ok(())
+        // The ascent holds the shape's logarithm, which may not give back its last bit.
+        fit.shape = best.0;
+        Ok(best.1)
     }
 }

@@ -87,6 +87,26 @@ pub fn dot<S: Simd, T: Real>(left: &States<S, T>, right: &States<S, T>) -> Lanes
     (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
+/// A sum of products that come one by one. Two parts take turns, which halves the wait.
+pub struct Products<S: Simd, T: Real>([Lanes<S, T>; 2]);
+
+impl<S: Simd, T: Real> Products<S, T> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self([splat::<S, T>(simd, 0.0); 2])
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, left: Lanes<S, T>, right: Lanes<S, T>) {
+        self.0 = [self.0[1], left.mul_add(right, self.0[0])];
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> Lanes<S, T> {
+        self.0[0] + self.0[1]
+    }
+}
+
 /// Adding this to a small whole number leaves the number in the low bits.
 #[inline(always)]
 fn magic<T: Real>() -> f64 {
@@ -108,32 +128,53 @@ pub fn power_of_two<S: Simd, T: Real>(power: Lanes<S, T>) -> Lanes<S, T> {
     Lanes::<S, T>::from_bits(biased.to_bits() << T::MANTISSA)
 }
 
-const INVERSE_FACTORIALS: [f64; 14] = {
+/// The series of 2^x.
+const POWER_SERIES: [f64; 14] = {
     let mut values = [1.0; 14];
     let mut n = 1;
     while n < values.len() {
-        values[n] = values[n - 1] / n as f64;
+        values[n] = values[n - 1] * LN_2 / n as f64;
         n += 1;
     }
     values
 };
 
-/// e^x and e^x - 1, each to full relative precision, for x that is not positive.
+/// e^x and e^x - 1 for x = `rate` × `time`, which is not positive. The second keeps its full
+/// relative precision near zero.
 #[inline(always)]
-pub fn exp_and_expm1<S: Simd, T: Real>(x: Lanes<S, T>) -> (Lanes<S, T>, Lanes<S, T>) {
-    const LN_2_HIGH: f64 = 355.0 / 512.0;
-    const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
-    let x = x.max(T::of(-T::BIAS * LN_2 / 2.0));
-    let twos = (x * T::of(LOG2_E)).round_ties_even();
-    let rest = twos.mul_add(T::of(-LN_2_LOW), twos.mul_add(T::of(-LN_2_HIGH), x));
-    let mut series = splat::<S, T>(x.token(), INVERSE_FACTORIALS[T::EXP_TERMS]);
-    for term in (1..T::EXP_TERMS).rev() {
-        series = series.mul_add(rest, T::of(INVERSE_FACTORIALS[term]));
+pub fn exp_and_expm1<S: Simd, T: Real>(rate: Lanes<S, T>, time: f64) -> (Lanes<S, T>, Lanes<S, T>) {
+    let ([exp], [expm1]) = exps_and_expm1s::<S, T, 1>(&[rate], time);
+    (exp, expm1)
+}
+
+/// The same for several vectors, which take each term together so that none waits for its last.
+#[inline(always)]
+pub fn exps_and_expm1s<S: Simd, T: Real, const N: usize>(
+    rates: &[Lanes<S, T>; N],
+    time: f64,
+) -> ([Lanes<S, T>; N], [Lanes<S, T>; N]) {
+    // Adding this rounds to a whole number, and leaves it in the low bits as a biased exponent.
+    let rounder = T::of(magic::<T>() + T::BIAS);
+    let (mut rests, mut scales) = (*rates, *rates);
+    for at in 0..N {
+        let twos = (rates[at] * T::of(time.min(1e30) * LOG2_E)).max(T::of(-T::BIAS / 2.0));
+        let biased = twos + rounder;
+        rests[at] = twos - (biased - rounder);
+        scales[at] = Lanes::<S, T>::from_bits(biased.to_bits() << T::MANTISSA);
     }
-    let biased = twos + T::of(magic::<T>() + T::BIAS);
-    let scale = Lanes::<S, T>::from_bits(biased.to_bits() << T::MANTISSA);
-    let excess = series * rest;
-    (excess.mul_add(scale, scale), excess.mul_add(scale, scale - T::of(1.0)))
+    let mut series = [splat::<S, T>(rates[0].token(), POWER_SERIES[T::EXP_TERMS]); N];
+    for term in (1..T::EXP_TERMS).rev() {
+        for at in 0..N {
+            series[at] = series[at].mul_add(rests[at], T::of(POWER_SERIES[term]));
+        }
+    }
+    let (mut exps, mut expm1s) = (*rates, *rates);
+    for at in 0..N {
+        let (excess, scale) = (series[at] * rests[at], scales[at]);
+        exps[at] = excess.mul_add(scale, scale);
+        expm1s[at] = excess.mul_add(scale, scale - T::of(1.0));
+    }
+    (exps, expm1s)
 }
 
 /// The natural logarithm. It is NaN unless x is positive and finite.

@@ -128,9 +128,13 @@ impl Likelihood {
     }
 
     pub fn site_log_likelihoods(&self, tree: &Tree, shape: f64) -> Result<Vec<f64>> {
-        let mut program = self.program_for(&self.topology_of(tree, shape)?.0, false);
+        self.sites_on(&self.topology_of(tree, shape)?.0, shape)
+    }
+
+    pub fn sites_on(&self, tree: &Topology, shape: f64) -> Result<Vec<f64>> {
+        let mut program = self.program_for(tree, false);
         let totals = self.run::<f64>(&mut program, shape, self.patterns.groups(), true)?;
-        Ok(self.patterns.pattern_of_site.iter().map(|&pattern| totals.sites[pattern]).collect())
+        Ok(self.patterns.for_sites(&totals.sites))
     }
 
     pub fn gradient(&self, tree: &Tree, shape: f64) -> Result<Gradient> {
@@ -152,8 +156,7 @@ impl Likelihood {
         let mut program = self.program_for(&self.topology_of(tree, shape)?.0, false);
         let groups = self.patterns.groups();
         let totals = self.run_for::<f64>(&mut program, shape, groups, Wanted::Profiles)?;
-        let profiles = totals.sites.as_chunks().0;
-        Ok(self.patterns.pattern_of_site.iter().map(|&pattern| profiles[pattern]).collect())
+        Ok(self.patterns.for_sites(totals.sites.as_chunks().0))
     }
 
     /// In f32, since they only steer a fit.

@@ -59,6 +59,11 @@ impl Patterns {
         self.weights.len() / GROUP
     }
 
+    /// Each site's own of `values`, which has one for each pattern.
+    pub fn for_sites<T: Copy>(&self, values: &[T]) -> Vec<T> {
+        self.pattern_of_site.iter().map(|&pattern| values[pattern]).collect()
+    }
+
     /// The share of the sites that the first `groups` hold.
     pub fn share(&self, groups: usize) -> f64 {
         self.weights[..groups * GROUP].iter().sum::<f64>() / self.pattern_of_site.len() as f64

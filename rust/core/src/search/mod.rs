@@ -61,6 +61,8 @@ pub struct Inference {
     fixed: Option<Topology>,
     held: Vec<usize>,
     state: State,
+    /// The sites' log-likelihoods, if the last fit was made since the state was restored.
+    sites: Option<Vec<f64>>,
 }
 
 pub struct Progress {
@@ -103,7 +105,7 @@ impl Inference {
         } else {
             State::Fitting(None)
         };
-        Ok(Self { settings, fixed, held, state })
+        Ok(Self { settings, fixed, held, state, sites: None })
     }
 
     pub fn is_finished(&self) -> bool {
@@ -113,6 +115,7 @@ impl Inference {
     /// Does a little more of the work. After an error, an interruption too, nothing has changed.
     pub fn step(&mut self, likelihood: &Likelihood) -> Result<()> {
         let problem = self.problem(likelihood);
+        let mut sites = None;
         self.state = match self.state.clone() {
             State::Fitting(None) if self.settings.is_rough => {
                 let tree = self.fixed.clone().expect("only a fixed topology starts here");
@@ -140,7 +143,7 @@ impl Inference {
                 State::Finishing(fit)
             }
             State::Finishing(mut fit) => {
-                problem.fitter.finish(&mut fit)?;
+                sites = Some(problem.fitter.finish(&mut fit)?);
                 State::Finished(fit, None)
             }
             State::Searching(mut it) if self.settings.is_rough && !it.optima.is_empty() => {
@@ -151,7 +154,7 @@ impl Inference {
                 State::Searching(exploration)
             }
             State::Searching(Exploration { mut optima, .. }) => {
-                problem.fitter.finish(&mut optima[0])?;
+                sites = Some(problem.fitter.finish(&mut optima[0])?);
                 match (optima[0].clone(), self.settings.replicates) {
                     (best, 0) => State::Finished(best, None),
                     (best, count) => State::Resampling(best, Bootstrap::new(optima, count)),
@@ -166,6 +169,7 @@ impl Inference {
             }
             finished @ State::Finished(..) => finished,
         };
+        self.sites = sites.or(self.sites.take());
         Ok(())
     }
 
@@ -198,6 +202,14 @@ impl Inference {
         Some(Outcome { tree, shape: best.shape, support, replicate_trees, replicates })
     }
 
+    /// Those of the outcome.
+    pub fn site_log_likelihoods(&self, likelihood: &Likelihood) -> Result<Vec<f64>> {
+        let State::Finished(best, _) = &self.state else {
+            return Err(Error::Input("the search is not over".into()));
+        };
+        self.sites.clone().map_or_else(|| likelihood.sites_on(&best.tree, best.shape), Ok)
+    }
+
     pub fn save(&self) -> Vec<u8> {
         postcard::to_extend(&self.state, vec![FORMAT]).expect("a vector takes any state")
     }
@@ -207,6 +219,7 @@ impl Inference {
         let state = saved.strip_prefix(&[FORMAT]).and_then(|rest| postcard::from_bytes(rest).ok());
         self.state =
             state.ok_or_else(|| Error::Input("the search's checkpoint is unreadable".into()))?;
+        self.sites = None;
         Ok(())
     }
 

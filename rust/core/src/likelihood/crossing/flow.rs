@@ -63,14 +63,14 @@ impl<S: Simd, T: Real> Flow<S, T> {
         factor: Lanes<S, T>,
     ) {
         let (mut near, mut far) = (*outer, *source);
-        matrices.project(simd, outer, &mut near);
+        matrices.project_into(simd, outer, &mut near);
         match step.tip {
             Some(tip) => far = matrices.tips[tip],
-            None => matrices.project(simd, source, &mut far),
+            None => matrices.project_into(simd, source, &mut far),
         }
         let (mut changes, mut half_limits) = (near, near);
         for mode in 0..STATES {
-            let (exp, expm1) = exp_and_expm1::<S, T>(matrices.values[mode] * T::of(step.time));
+            let (exp, expm1) = exp_and_expm1::<S, T>(matrices.values[mode], step.time);
             (changes[mode], half_limits[mode]) = (expm1, exp * T::of(step.time / 2.0));
             near[mode] *= factor;
         }
@@ -106,7 +106,7 @@ impl<S: Simd, T: Real> Flow<S, T> {
                 simd,
                 |row, column| vectors[column][row],
                 &line,
-                &mut halfway[mode],
+                |row, sum| halfway[mode][row] = sum,
             );
         }
         for state in 0..STATES {
@@ -117,7 +117,7 @@ impl<S: Simd, T: Real> Flow<S, T> {
                 simd,
                 |row, column| halfway[column][row],
                 &line,
-                &mut turned[state],
+                |row, sum| turned[state][row] = sum,
             );
         }
         let (mut slopes, mut shares, mut total) = ([zero; PAIRS], [zero; PAIRS], zero);

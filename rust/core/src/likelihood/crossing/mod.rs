@@ -5,7 +5,7 @@ pub mod poisson;
 pub mod site_matrices;
 pub mod tables;
 
-use super::lanes::{Lanes, Real, States, dot, splat};
+use super::lanes::{Lanes, Real, States, splat};
 use crate::alignment::STATES;
 use fearless_simd::prelude::*;
 use site_matrices::SiteMatrices;
@@ -69,6 +69,9 @@ pub trait Crossing<S: Simd, T: Real>: Send + 'static {
     );
 
     /// The sum over states of frequency × `outer` × Q `message`.
+    ///
+    /// Q ignores a vector's mean. A narrow profile's rates are huge, and would magnify the rounding
+    /// of that mean, so a site's own matrix takes it out first.
     fn slope(
         &self,
         simd: S,
@@ -83,13 +86,14 @@ pub trait Crossing<S: Simd, T: Real>: Send + 'static {
 /// sixteen registers.
 const ROWS_AT_ONCE: usize = 10;
 
-/// The product of `vector` and the matrix whose entries `entry(row, column)` gives.
+/// Calls `finish(row, sum)` with the product of `vector` and the matrix whose entries
+/// `entry(row, column)` gives. Each sum is used at once, or it would keep its register.
 #[inline(always)]
 fn multiply<S: Simd, T: Real, Entry: SimdInto<Lanes<S, T>, S>>(
     simd: S,
     entry: impl Fn(usize, usize) -> Entry,
     vector: &States<S, T>,
-    product: &mut States<S, T>,
+    mut finish: impl FnMut(usize, Lanes<S, T>),
 ) {
     for first in [0, ROWS_AT_ONCE] {
         let mut sums = [splat::<S, T>(simd, 0.0); ROWS_AT_ONCE];
@@ -98,18 +102,8 @@ fn multiply<S: Simd, T: Real, Entry: SimdInto<Lanes<S, T>, S>>(
                 sums[row] = vector[column].mul_add(entry(first + row, column), sums[row]);
             }
         }
-        product[first..first + ROWS_AT_ONCE].copy_from_slice(&sums);
+        for row in 0..ROWS_AT_ONCE {
+            finish(first + row, sums[row]);
+        }
     }
-}
-
-/// Takes out the part that Q ignores. A narrow profile's rates are huge, and would otherwise
-/// magnify the rounding of that part.
-#[inline(always)]
-fn centred<S: Simd, T: Real>(frequencies: &States<S, T>, vector: &States<S, T>) -> States<S, T> {
-    let mean = dot::<S, T>(frequencies, vector);
-    let mut centred = *vector;
-    for entry in &mut centred {
-        *entry -= mean;
-    }
-    centred
 }

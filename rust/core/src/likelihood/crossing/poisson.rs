@@ -1,8 +1,8 @@
 //! Equal exchangeabilities, which need no matrix: P v = e^-t v + (1 - e^-t) π·v.
 
-use super::{Block, Crossing, Step, centred};
+use super::{Block, Crossing, Step};
 use crate::alignment::STATES;
-use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, splat};
+use crate::likelihood::lanes::{Lanes, Products, Real, States, dot, exp_and_expm1, splat};
 use crate::likelihood::substitutions::Substitutions;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -54,7 +54,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for Poisson<S, T> {
         from: &States<S, T>,
         to: &mut States<S, T>,
     ) {
-        let (stays, minus_redrawn) = exp_and_expm1::<S, T>(self.speed * T::of(-step.time));
+        let (stays, minus_redrawn) = exp_and_expm1::<S, T>(-self.speed, step.time);
         let redrawn = -minus_redrawn * dot::<S, T>(&self.frequencies, from);
         for state in 0..STATES {
             to[state] = from[state].mul_add(stays, redrawn);
@@ -70,11 +70,11 @@ impl<S: Simd, T: Real> Crossing<S, T> for Poisson<S, T> {
         outer: &States<S, T>,
         message: &States<S, T>,
     ) -> Lanes<S, T> {
-        let mut product = centred::<S, T>(&self.frequencies, outer);
-        let mean = dot::<S, T>(&self.frequencies, message);
+        let (frequencies, mut sum) = (&self.frequencies, Products::<S, T>::new(simd));
+        let means = (dot::<S, T>(frequencies, message), dot::<S, T>(frequencies, outer));
         for state in 0..STATES {
-            product[state] *= mean - message[state];
+            sum.add(frequencies[state] * (outer[state] - means.1), means.0 - message[state]);
         }
-        dot::<S, T>(&self.frequencies, &product) * self.speed
+        sum.total() * self.speed
     }
 }

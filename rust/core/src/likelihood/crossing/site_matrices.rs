@@ -1,9 +1,9 @@
 //! A rate matrix for each site, crossed through its eigensystem as v + W expm1(λt) W⁻¹ v, which
 //! keeps short branches exact.
 
-use super::{Block, Crossing, Step, centred, multiply};
+use super::{Block, Crossing, Step, multiply};
 use crate::alignment::STATES;
-use crate::likelihood::lanes::{Lanes, Real, States, dot, exp_and_expm1, splat};
+use crate::likelihood::lanes::{Lanes, Products, Real, States, dot, exps_and_expm1s, splat};
 use crate::likelihood::substitutions::Substitutions;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -19,8 +19,8 @@ impl<'a, T: Real> Systems<'a, T> {
     }
 }
 
-/// The branches whose exponentials are kept, since most are crossed again soon.
-const RECENT: usize = 4;
+/// The branches whose exponentials are kept, since most are crossed again on the way down.
+const RECENT: usize = 128;
 
 pub struct SiteMatrices<S: Simd, T: Real> {
     pub(super) vectors: [States<S, T>; STATES],
@@ -34,17 +34,22 @@ pub struct SiteMatrices<S: Simd, T: Real> {
     /// Each tip in the basis of the eigenvectors.
     pub(super) tips: Vec<States<S, T>>,
     recent_times: [f64; RECENT],
-    recent_decays: [States<S, T>; RECENT],
+    recent_decays: Vec<States<S, T>>,
 }
 
 impl<S: Simd, T: Real> SiteMatrices<S, T> {
+    #[simd]
+    pub(super) fn project_into(&self, simd: S, vector: &States<S, T>, to: &mut States<S, T>) {
+        self.project(simd, vector, |mode, value| to[mode] = value);
+    }
+
     #[inline(always)]
-    pub(super) fn project(&self, simd: S, vector: &States<S, T>, coordinates: &mut States<S, T>) {
-        let mut weighted = *vector;
+    fn project(&self, simd: S, vector: &States<S, T>, finish: impl FnMut(usize, Lanes<S, T>)) {
+        let mut weighted = [splat::<S, T>(simd, 0.0); STATES];
         for state in 0..STATES {
-            weighted[state] *= self.roots[state];
+            weighted[state] = vector[state] * self.roots[state];
         }
-        multiply::<S, T, _>(simd, |row, column| self.vectors[row][column], &weighted, coordinates);
+        multiply::<S, T, _>(simd, |mode, state| self.vectors[mode][state], &weighted, finish);
     }
 }
 
@@ -63,7 +68,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
             speed: zeros[0],
             tips: Vec::new(),
             recent_times: [f64::NAN; RECENT],
-            recent_decays: [zeros; RECENT],
+            recent_decays: vec![zeros; RECENT],
         }
     }
 
@@ -88,15 +93,15 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
             }
         }
         let rate = |row: usize, column: usize| shared.exchangeabilities[column][row];
-        multiply::<S, T, _>(simd, rate, &self.frequencies, &mut self.exits);
+        multiply::<S, T, _>(simd, rate, &self.frequencies, |state, exit| self.exits[state] = exit);
         self.speed = dot::<S, T>(&self.frequencies, &self.exits).recip();
         self.recent_times = [f64::NAN; RECENT];
-        self.tips.clear();
-        for (_, tip) in tips {
-            let mut coordinates = *tip;
-            self.project(simd, tip, &mut coordinates);
-            self.tips.push(coordinates);
+        let mut projected = std::mem::take(&mut self.tips);
+        for (index, (_, tip)) in tips.enumerate() {
+            projected.resize(projected.len().max(index + 1), *tip);
+            self.project_into(simd, tip, &mut projected[index]);
         }
+        self.tips = projected;
     }
 
     fn frequencies(&self) -> &States<S, T> {
@@ -120,25 +125,34 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
         let recent = step.branch % RECENT;
         if self.recent_times[recent].to_bits() != step.time.to_bits() {
             self.recent_times[recent] = step.time;
-            let time = T::of(step.time.min(1e30));
-            for (decay, &value) in self.recent_decays[recent].iter_mut().zip(&self.values) {
-                *decay = exp_and_expm1::<S, T>(value * time).1;
+            let decays = self.recent_decays[recent].as_chunks_mut::<4>().0;
+            for (decays, values) in decays.iter_mut().zip(self.values.as_chunks::<4>().0) {
+                *decays = exps_and_expm1s::<S, T, 4>(values, step.time).1;
             }
         }
-        let coordinates = if let Some(tip) = step.tip {
-            &self.tips[tip]
+        let decays = &self.recent_decays[recent];
+        let mut change = [splat::<S, T>(simd, 0.0); STATES];
+        if let Some(tip) = step.tip {
+            for mode in 0..STATES {
+                change[mode] = decays[mode] * self.tips[tip][mode];
+            }
         } else {
-            self.project(simd, from, to);
-            &*to
-        };
-        let mut change = self.recent_decays[recent];
-        for mode in 0..STATES {
-            change[mode] *= coordinates[mode];
+            self.project(
+                simd,
+                from,
+                #[inline(always)]
+                |mode, value| change[mode] = decays[mode] * value,
+            );
         }
-        multiply::<S, T, _>(simd, |row, column| self.vectors[column][row], &change, to);
-        for state in 0..STATES {
-            to[state] = to[state].mul_add(self.inverse_roots[state], from[state]);
-        }
+        multiply::<S, T, _>(
+            simd,
+            |state, mode| self.vectors[mode][state],
+            &change,
+            #[inline(always)]
+            |state, sum| {
+                to[state] = sum.mul_add(self.inverse_roots[state], from[state]);
+            },
+        );
     }
 
     #[simd]
@@ -150,18 +164,23 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
         outer: &States<S, T>,
         message: &States<S, T>,
     ) -> Lanes<S, T> {
-        let message = centred::<S, T>(&self.frequencies, message);
-        let (mut weighted, mut change) = (message, message);
+        let (frequencies, mut sum) = (&self.frequencies, Products::<S, T>::new(simd));
+        let means = (dot::<S, T>(frequencies, message), dot::<S, T>(frequencies, outer));
+        let mut weighted = [splat::<S, T>(simd, 0.0); STATES];
         for state in 0..STATES {
-            weighted[state] *= self.frequencies[state];
+            weighted[state] = (message[state] - means.0) * frequencies[state];
         }
         let rate = |row: usize, column: usize| shared.exchangeabilities[column][row];
-        multiply::<S, T, _>(simd, rate, &weighted, &mut change);
-        let mean = dot::<S, T>(&self.frequencies, outer);
-        for state in 0..STATES {
-            let flow = self.exits[state].mul_sub(message[state], change[state]);
-            change[state] = flow * (mean - outer[state]);
-        }
-        dot::<S, T>(&self.frequencies, &change) * self.speed
+        multiply::<S, T, _>(
+            simd,
+            rate,
+            &weighted,
+            #[inline(always)]
+            |state, change| {
+                let flow = self.exits[state].mul_sub(weighted[state], change * frequencies[state]);
+                sum.add(flow, means.1 - outer[state]);
+            },
+        );
+        sum.total() * self.speed
     }
 }

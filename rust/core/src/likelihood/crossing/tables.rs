@@ -3,7 +3,7 @@
 
 use super::{Block, Crossing, Step, multiply};
 use crate::alignment::{CODES, STATES, allowed_states};
-use crate::likelihood::lanes::{GROUP, Lanes, Real, States, dot, exp_and_expm1, load, splat};
+use crate::likelihood::lanes::{GROUP, Lanes, Products, Real, States, exp_and_expm1, load, splat};
 use crate::likelihood::substitutions::Substitutions;
 use crate::likelihood::traversal::Pass;
 use fearless_simd::prelude::*;
@@ -87,9 +87,8 @@ pub struct Tables<T> {
     slope_index: Vec<usize>,
 }
 
-/// Whether a row of a table fits two vectors, so that one shuffle looks up all lanes. With
-/// narrower vectors a tip is multiplied like any other vector.
-const fn looks_up<S: Simd, T: Real>() -> bool {
+/// Whether a row of a table fits two vectors, so that one shuffle looks up all lanes.
+const fn shuffles<S: Simd, T: Real>() -> bool {
     2 * Lanes::<S, T>::LEN >= CODES
 }
 
@@ -125,7 +124,7 @@ impl<T: Real> Tables<T> {
         self.slope_index.clear();
         for branch in all {
             self.slope_index.push(tip_lengths.len());
-            if branch.tip_slope && looks_up::<S, T>() {
+            if branch.tip_slope {
                 tip_lengths.push(branch.length);
             }
         }
@@ -162,7 +161,7 @@ fn fill_table<S: Simd, T: Real>(
     let mut weights = [T::default(); 2 * GROUP];
     for first in (0..STATES).step_by(lanes) {
         let values = load::<S, T>(simd, &spectrum.values[first..]);
-        let (exp, expm1) = exp_and_expm1::<S, T>(values * T::of(time.min(1e30)));
+        let (exp, expm1) = exp_and_expm1::<S, T>(values, time);
         (if slope { values * exp } else { expm1 }).store_slice(&mut weights[first..first + lanes]);
     }
     weights[STATES] = T::from(!slope);
@@ -184,19 +183,31 @@ type ByteLanes<S, T> = <Lanes<S, T> as SimdBase<S>>::ByteVector;
 
 pub struct SharedTables<S: Simd, T: Real> {
     frequencies: States<S, T>,
-    /// For each tip, the bytes of a table's row that its lanes want.
-    tips: Vec<ByteLanes<S, T>>,
+    /// For each tip, its lanes' codes, and the bytes of a row that a shuffle would take for them.
+    tips: Vec<([u8; GROUP], ByteLanes<S, T>)>,
 }
 
 impl<S: Simd, T: Real> SharedTables<S, T> {
     #[inline(always)]
-    fn look_up(&self, simd: S, table: &Table<T>, tip: usize, found: &mut States<S, T>) {
-        let (lanes, wanted) = (Lanes::<S, T>::LEN, self.tips[tip]);
-        for (state, found) in found.iter_mut().enumerate() {
-            let row = &table.0[state * CODES..];
-            let low = Lanes::<S, T>::from_slice(simd, &row[..lanes]);
-            let high = Lanes::<S, T>::from_slice(simd, &row[lanes..2 * lanes]);
-            *found = low.concat_swizzle_dyn(high, wanted);
+    fn look_up(
+        &self,
+        simd: S,
+        table: &Table<T>,
+        tip: usize,
+        mut finish: impl FnMut(usize, Lanes<S, T>),
+    ) {
+        let (lanes, (codes, wanted)) = (Lanes::<S, T>::LEN, self.tips[tip]);
+        let columns = codes.map(|code| usize::from(code % 32));
+        for state in 0..STATES {
+            let row = &table.0[state * CODES..][..2 * GROUP];
+            let found = if shuffles::<S, T>() {
+                let low = Lanes::<S, T>::from_slice(simd, &row[..lanes]);
+                let high = Lanes::<S, T>::from_slice(simd, &row[lanes..2 * lanes]);
+                low.concat_swizzle_dyn(high, wanted)
+            } else {
+                Lanes::<S, T>::from_fn(simd, |lane| row[columns[lane]])
+            };
+            finish(state, found);
         }
     }
 }
@@ -220,14 +231,14 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
             *lanes = Lanes::<S, T>::splat(simd, frequency);
         }
         self.tips.clear();
-        if looks_up::<S, T>() {
-            for (codes, _) in tips {
-                let mut bytes = [[0; 4]; GROUP];
-                for (bytes, &code) in bytes.iter_mut().zip(&codes[..GROUP]) {
-                    *bytes = (u32::from(code) * 0x0404_0404 + 0x0302_0100).to_le_bytes();
-                }
-                self.tips.push(ByteLanes::<S, T>::from_slice(simd, bytes.as_flattened()));
+        for (codes, _) in tips {
+            let (mut own, mut bytes) = ([0; GROUP], [[0; 4]; GROUP]);
+            for lane in 0..Lanes::<S, T>::LEN {
+                own[lane] = codes[lane];
+                bytes[lane] = (u32::from(codes[lane]) * 0x0404_0404 + 0x0302_0100).to_le_bytes();
             }
+            let bytes = &bytes.as_flattened()[..ByteLanes::<S, T>::LEN];
+            self.tips.push((own, ByteLanes::<S, T>::from_slice(simd, bytes)));
         }
     }
 
@@ -239,8 +250,8 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
     fn prefetch(shared: &Tables<T>, step: Step, is_slope: bool) {
         let table = match step.tip {
             _ if !is_slope => shared.transition(step),
-            Some(_) if looks_up::<S, T>() => shared.tip_slope(step),
-            _ => return,
+            Some(_) => shared.tip_slope(step),
+            None => return,
         };
         for entry in (0..ENTRIES).step_by(align_of::<Table<T>>() / size_of::<T>()) {
             prefetch_index(table.0.as_slice(), entry);
@@ -258,8 +269,13 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
     ) {
         let table = shared.transition(step);
         match step.tip {
-            Some(tip) if looks_up::<S, T>() => self.look_up(simd, table, tip, to),
-            _ => multiply::<S, T, _>(simd, |row, column| table.0[row * CODES + column], from, to),
+            Some(tip) => self.look_up(simd, table, tip, |row, found| to[row] = found),
+            None => multiply::<S, T, _>(
+                simd,
+                |row, column| table.0[row * CODES + column],
+                from,
+                |row, sum| to[row] = sum,
+            ),
         }
     }
 
@@ -272,21 +288,24 @@ impl<S: Simd, T: Real> Crossing<S, T> for SharedTables<S, T> {
         outer: &States<S, T>,
         message: &States<S, T>,
     ) -> Lanes<S, T> {
-        let mut change = [splat::<S, T>(simd, 0.0); STATES];
+        let Spectrum { flux, frequencies, .. } = &shared.spectrum;
+        let mut sum = Products::<S, T>::new(simd);
         match step.tip {
-            Some(tip) if looks_up::<S, T>() => {
-                self.look_up(simd, shared.tip_slope(step), tip, &mut change);
-                for state in 0..STATES {
-                    change[state] *= shared.spectrum.frequencies[state];
-                }
-            }
-            _ => multiply::<S, T, _>(
+            Some(tip) => self.look_up(
                 simd,
-                |row, column| shared.spectrum.flux[column][row],
+                shared.tip_slope(step),
+                tip,
+                #[inline(always)]
+                |row, change| sum.add(outer[row] * frequencies[row], change),
+            ),
+            None => multiply::<S, T, _>(
+                simd,
+                |row, column| flux[column][row],
                 message,
-                &mut change,
+                #[inline(always)]
+                |row, change| sum.add(outer[row], change),
             ),
         }
-        dot::<S, T>(outer, &change)
+        sum.total()
     }
 }
