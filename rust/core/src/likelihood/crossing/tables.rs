@@ -98,9 +98,10 @@ impl<T: Real> Tables<T> {
     /// tasks for the threads.
     pub fn tile(pass: &Pass) -> usize {
         let bytes = size_of::<Table<T>>() * pass.classes.len() * pass.program.branches.len();
-        match bytes >> 20 {
-            0 => 1,
-            1..12 => (pass.groups / 16).clamp(2, 4),
+        match bytes >> 10 {
+            0..256 => 1,
+            256..1024 => (pass.groups / 64).clamp(1, 4),
+            1024..12_288 => (pass.groups / 16).clamp(2, 4),
             _ => pass.groups.div_ceil(2).min(8),
         }
     }
