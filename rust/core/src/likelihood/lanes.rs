@@ -143,7 +143,7 @@ const POWER_SERIES: [f64; 14] = {
 /// relative precision near zero.
 #[inline(always)]
 pub fn exp_and_expm1<S: Simd, T: Real>(rate: Lanes<S, T>, time: f64) -> (Lanes<S, T>, Lanes<S, T>) {
-    let ([exp], [expm1]) = exps_and_expm1s::<S, T, 1>(&[rate], time);
+    let [[exp], [expm1]] = exps_and_expm1s::<S, T, 1>(&[rate], time);
     (exp, expm1)
 }
 
@@ -152,7 +152,7 @@ pub fn exp_and_expm1<S: Simd, T: Real>(rate: Lanes<S, T>, time: f64) -> (Lanes<S
 pub fn exps_and_expm1s<S: Simd, T: Real, const N: usize>(
     rates: &[Lanes<S, T>; N],
     time: f64,
-) -> ([Lanes<S, T>; N], [Lanes<S, T>; N]) {
+) -> [[Lanes<S, T>; N]; 2] {
     // Adding this rounds to a whole number, and leaves it in the low bits as a biased exponent.
     let rounder = T::of(magic::<T>() + T::BIAS);
     let (mut rests, mut scales) = (*rates, *rates);
@@ -174,7 +174,7 @@ pub fn exps_and_expm1s<S: Simd, T: Real, const N: usize>(
         exps[at] = excess.mul_add(scale, scale);
         expm1s[at] = excess.mul_add(scale, scale - T::of(1.0));
     }
-    (exps, expm1s)
+    [exps, expm1s]
 }
 
 /// The natural logarithm. It is NaN unless x is positive and finite.

@@ -127,7 +127,7 @@ impl<S: Simd, T: Real> Crossing<S, T> for SiteMatrices<S, T> {
             self.recent_times[recent] = step.time;
             let decays = self.recent_decays[recent].as_chunks_mut::<4>().0;
             for (decays, values) in decays.iter_mut().zip(self.values.as_chunks::<4>().0) {
-                *decays = exps_and_expm1s::<S, T, 4>(values, step.time).1;
+                *decays = exps_and_expm1s::<S, T, 4>(values, step.time)[1];
             }
         }
         let decays = &self.recent_decays[recent];
