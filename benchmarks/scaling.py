@@ -101,7 +101,7 @@ def _serial_share(bench: Bench, work: str) -> float:
     )
     with tempfile.TemporaryDirectory() as folder:
         samples = Path(folder, "samples")
-        record = ["perf", "record", "-q", "--call-graph", "dwarf,60000", "-F", "1500"]
+        record = ["perf", "record", "-q", "--call-graph", "dwarf,60000", "-F", "3000"]
         command = [*record, "-o", str(samples), sys.executable, "-c", program]
         subprocess.run(command, check=True, cwd=Path(__file__).parent)
         script = ["perf", "script", "--no-inline", "-F", "ip,sym", "-i", str(samples)]

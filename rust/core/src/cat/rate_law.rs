@@ -18,6 +18,7 @@ pub fn category_rates(shape: f64, stretch: f64) -> [f32; RATES] {
 /// has a likelihood in proportion to r^events exp(-r exposure).
 pub struct Evidence {
     pub sites: Vec<Sixteen>,
+    count: usize,
     /// How many of those make a task: at most 60, so that a lane's product is finite.
     pub per_task: usize,
 }
@@ -55,10 +56,47 @@ impl Sixteen {
 /// Each category's rate with its logarithm.
 type Rates = [(f32, f32); RATES];
 
+/// The evidence of sites that all have one exposure, as under Poisson with no missing data.
+pub struct Histogram {
+    exposure: f64,
+    /// How many sites have each number of events.
+    sites: Vec<u32>,
+}
+
+impl Histogram {
+    /// As `Evidence::log_likelihoods`, for one set of rates.
+    pub fn log_likelihood(&self, rates: [f32; RATES]) -> f64 {
+        let rates = rates.map(|rate| (f64::from(rate), f64::from(rate).ln()));
+        let term = |(events, &sites): (u32, &u32)| {
+            let logs = rates.map(|(rate, log)| f64::from(events) * log - rate * self.exposure);
+            let largest = logs.into_iter().fold(f64::MIN, f64::max);
+            let sum: f64 = logs.iter().map(|log| (log - largest).exp()).sum();
+            f64::from(sites) * (largest + sum.ln())
+        };
+        (0..).zip(&self.sites).filter(|(_, sites)| **sites > 0).map(term).sum()
+    }
+}
+
 impl Evidence {
     /// `chunk` sites make a task.
     pub fn new(sites: usize, chunk: usize) -> Self {
-        Self { sites: vec![Sixteen::default(); sites.div_ceil(16)], per_task: chunk / 16 }
+        Self {
+            sites: vec![Sixteen::default(); sites.div_ceil(16)],
+            count: sites,
+            per_task: chunk / 16,
+        }
+    }
+
+    pub fn histogram(&self) -> Option<Histogram> {
+        let (exposure, mut sites) = (self.sites[0].exposures[0], vec![0; 256]);
+        for site in 0..self.count {
+            let Sixteen { events, exposures } = &self.sites[site / 16];
+            if exposures[site % 16].to_bits() != exposure.to_bits() {
+                return None;
+            }
+            *sites.get_mut(events[site % 16] as u16 as usize)? += 1;
+        }
+        Some(Histogram { exposure: exposure.into(), sites })
     }
 
     /// The log-likelihood of all histories under each set of rates, up to a constant.

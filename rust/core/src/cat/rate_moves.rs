@@ -46,11 +46,14 @@ impl Chain {
 
     /// The sites' rate categories are summed out, so they must be drawn next.
     pub(super) fn update_shape(&mut self, evidence: &Evidence, stretch: f64, rng: &mut Stream) {
-        let prior = self.model.priors.shape;
+        let (prior, histogram) = (self.model.priors.shape, evidence.histogram());
         let density = |logs: [f64; 3]| {
             let shapes = logs.map(|log| log.clamp(-30.0, 12.0).exp());
-            let likelihoods =
-                evidence.log_likelihoods(shapes.map(|shape| category_rates(shape, stretch)));
+            let sets = shapes.map(|shape| category_rates(shape, stretch));
+            let likelihoods = match &histogram {
+                Some(histogram) => sets.map(|rates| histogram.log_likelihood(rates)),
+                None => evidence.log_likelihoods(sets),
+            };
             std::array::from_fn(|i| likelihoods[i] + prior.log_density(logs[i]))
         };
         let scale = (2.0 / (self.data.sites() as f64).sqrt()).min(0.5);
