@@ -124,6 +124,7 @@ class Chains:
         threads: int,
         fixed_profiles: NDArray[np.float64] | None = None,
         first_chain: int = 0,
+        warm_up: int = 0,
     ) -> Chains: ...
     def run(
         self,

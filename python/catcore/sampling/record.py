@@ -47,8 +47,8 @@ class Chains(Protocol):
 
 
 class Record:
-    def __init__(self, settings: SamplerSettings, sites: int) -> None:
-        self.settings = settings
+    def __init__(self, settings: SamplerSettings, sites: int, warm_up: int) -> None:
+        self.settings, self.warm_up = settings, warm_up
         shapes = ((sites, STATES), (sites,), (STATES, STATES))
         self.sums = Sums(*(np.zeros((settings.chains, *shape)) for shape in shapes))
         self.marks: dict[int, Sums] = {}
@@ -75,11 +75,12 @@ class Record:
         self.sweeps += count
 
     def burnins(self) -> list[int]:
-        """The burn-ins to choose from."""
+        """The burn-ins to choose from. They cover the warm-up, once the chains are long enough."""
         if self.settings.burnin is not None:
             return [self.settings.burnin]
         least = self.sweeps * LEAST_BURNIN
-        return [mark for mark in self.marks if least <= mark <= self.sweeps / 2] or [0]
+        marks = [mark for mark in self.marks if least <= mark <= self.sweeps / 2]
+        return [mark for mark in marks if mark >= self.warm_up] or [max(marks, default=0)]
 
     def means(self, field: str, start: int, end: int | None = None) -> NDArray[np.float64]:
         """Each chain's mean of one of the `Sums`, between two marks or from one to now."""
@@ -108,13 +109,16 @@ class Record:
         groups: dict[str, Any] = {"sums": self.sums._asdict(), "draws": pack_draws(self.draws)}
         groups |= {f"mark{mark}": sums._asdict() for mark, sums in self.marks.items()}
         groups |= {f"chain{chain}": chains.state(chain) for chain in range(self.settings.chains)}
-        return Checkpoint({"traces": self.traces, **grouped(groups)}, {"marks": list(self.marks)})
+        values = {"marks": list(self.marks), "warm_up": self.warm_up}
+        return Checkpoint({"traces": self.traces, **grouped(groups)}, values)
 
     def restore(self, checkpoint: Checkpoint) -> Iterator[dict[str, Any]]:
         """Takes up a checkpoint, and gives each chain's state."""
         group = partial(group_of, checkpoint.arrays)
         self._rows = [checkpoint.arrays["traces"]]
         self.sweeps = self.traces.shape[1]
+        # Chains that were stored without a warm-up go on without one.
+        self.warm_up = checkpoint.values.get("warm_up", 0)
         self.sums = Sums(**group("sums"))
         self.marks = {mark: Sums(**group(f"mark{mark}")) for mark in checkpoint.values["marks"]}
         self.draws = unpack_draws(group("draws"))

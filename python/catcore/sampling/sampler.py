@@ -108,7 +108,8 @@ def run_chains(
     the same model, sites and tree. `fixed_profiles`, in PAML order, replace the Dirichlet process
     with a finite mixture whose weights are sampled.
     """
-    record = Record(settings, alignment.sites)
+    warms_up = model.exchangeabilities is None and not start and fixed_profiles is None
+    record = Record(settings, alignment.sites, settings.warm_up if warms_up else 0)
     starts = [draw.as_start(model.is_poisson, fixed_profiles is not None) for draw in start]
     states: Sequence[dict[str, Any] | None] = [None] * settings.chains
     if starts:
@@ -118,7 +119,14 @@ def run_chains(
         del checkpoint
     if record.sweeps > settings.limit:
         raise InputError(f"the chains already have {record.sweeps} sweeps, more than the cap")
-    make = partial(native_chains, alignment, guide, model, fixed_profiles=fixed_profiles)
+    make = partial(
+        native_chains,
+        alignment,
+        guide,
+        model,
+        fixed_profiles=fixed_profiles,
+        warm_up=record.warm_up,
+    )
     chains = RemoteChains(make, states, session) if session.cluster else make(states, session)
     first, started = record.sweeps, time.monotonic()
     verdict, pace = None, None
@@ -162,6 +170,7 @@ def native_chains(
     session: Session,
     fixed_profiles: NDArray[np.float64] | None = None,
     first_chain: int = 0,
+    warm_up: int = 0,
 ) -> _core.Chains:
     """The core's chains, one from each state, or from a new start where that is None."""
     is_free = model.exchangeabilities is None
@@ -179,6 +188,7 @@ def native_chains(
         threads=session.threads,
         fixed_profiles=fixed_profiles,
         first_chain=first_chain,
+        warm_up=warm_up,
     )
 
 

@@ -16,6 +16,8 @@ MAX_SWEEPS = 10_000_000
 MAX_CHAINS = 64
 #: A chain keeps between half this many full states and this many, burn-in included.
 KEPT_DRAWS = 256
+#: The sweeps in which new GTR chains try components that they would be slow to find.
+WARM_UP = 128
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ class SamplerSettings:
         if self.sweeps is not None:
             return self.sweeps
         return DEFAULT_MAX_SWEEPS if self.max_sweeps is None else self.max_sweeps
+
+    @property
+    def warm_up(self) -> int:
+        """`WARM_UP`, or less where it would not fit in the burn-in."""
+        if self.burnin is not None:
+            return min(WARM_UP, self.burnin)
+        # The burn-in will be a power of two, and at most half of the chain.
+        return min(WARM_UP, (1 << self.sweeps.bit_length()) // 4) if self.sweeps else WARM_UP
 
     def identity(self) -> dict[str, Any]:
         """The settings that a run folder is bound to."""

@@ -29,7 +29,7 @@ impl Chains {
     /// One chain for each of `states`, where `None` asks for a new start. Free exchangeabilities
     /// start near the given ones. The chains are numbered from `first_chain`.
     #[new]
-    #[pyo3(signature = (codes, tree, *, exchangeabilities, exchange, shape, seed, states, threads, fixed_profiles=None, first_chain=0))]
+    #[pyo3(signature = (codes, tree, *, exchangeabilities, exchange, shape, seed, states, threads, fixed_profiles=None, first_chain=0, warm_up=0))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         py: Python<'_>,
@@ -43,6 +43,7 @@ impl Chains {
         threads: usize,
         fixed_profiles: Option<PyReadonlyArray2<f64>>,
         first_chain: usize,
+        warm_up: u64,
     ) -> PyResult<Self> {
         let alignment = convert::alignment(&codes)?;
         let tree = convert::tree(alignment.taxa(), &tree.0, &tree.1)?;
@@ -54,8 +55,8 @@ impl Chains {
             _ => Exchange::Free(matrix),
         };
         let fixed_profiles = fixed_profiles.as_ref().map(convert::profiles).transpose()?;
-        let model =
-            Model { exchange, fixed_shape: shape, fixed_profiles, priors: Priors::default() };
+        let priors = Priors::default();
+        let model = Model { exchange, fixed_shape: shape, fixed_profiles, priors, warm_up };
         let states = states.iter().map(|state| state.as_ref().map(read_state).transpose());
         let states: Vec<Option<State>> = states.collect::<PyResult<_>>()?;
         let chain = |(number, state)| {

@@ -29,6 +29,7 @@ pub(super) enum Draw {
     Profiles,
     Atoms,
     Allocation,
+    Trial,
 }
 
 #[derive(Clone, Copy)]
@@ -128,6 +129,7 @@ impl Chain {
         let statistics = self.statistics(tally.log_likelihood);
         self.add_to(sums, statistics.exchangeability_mean);
         self.update_parameters(&tally);
+        self.warm_up();
         Ok(statistics)
     }
 

@@ -32,6 +32,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod warm_up;
 
 pub use chain::{Chain, Sums};
 pub use data::Data;

@@ -60,6 +60,8 @@ pub struct Model {
     /// A finite mixture in place of the Dirichlet process. Its weights have a flat prior.
     pub fixed_profiles: Option<Vec<Profile>>,
     pub priors: Priors,
+    /// Before this sweep, free exchangeabilities get trial components. It must be burn-in.
+    pub warm_up: u64,
 }
 
 /// All that the next sweep depends on, besides the data, the model and the chain's key.

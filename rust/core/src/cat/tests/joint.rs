@@ -162,7 +162,7 @@ const LONG: Design = (1000, 120);
 type Fault = fn(&mut Chain, &mut Tally);
 
 fn model(exchange: Exchange) -> Model {
-    Model { exchange, fixed_shape: None, fixed_profiles: None, priors: PRIORS }
+    Model { exchange, fixed_shape: None, fixed_profiles: None, priors: PRIORS, warm_up: 0 }
 }
 
 /// Each statistic's mean change, in standard errors.

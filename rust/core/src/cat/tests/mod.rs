@@ -3,6 +3,7 @@
 mod draws;
 mod joint;
 mod kernels;
+mod warm_up;
 
 use crate::alignment::{Matrix, STATES};
 use crate::random::Stream;
