@@ -44,16 +44,17 @@ class Bench:
                 jobs.append(_run([*arguments, "--threads", threads], Path(folder, "out")))
         return sorted(jobs, key=lambda job: job.usage.cpu_seconds)[(len(jobs) - 1) // 2]
 
-    def kept(self, name: str, *arguments: object) -> Path:
+    def kept(self, name: str, *arguments: object, seed: int = 1) -> Path:
         """The folder of a long run, which is made once. Its usage lies beside it."""
         folder = self.store / name
         if not (folder / "summary.json").exists():
-            usage = _run(arguments, folder).usage
+            usage = _run(arguments, folder, seed).usage
             folder.with_suffix(".json").write_text(json.dumps(asdict(usage)))
         return folder
 
-    def default_run(self, name: str) -> Path:
-        return self.kept(f"run-{name}", "run", self.alignment(name))
+    def default_run(self, name: str, seed: int = 1) -> Path:
+        folder = f"run-{name}" if seed == 1 else f"run-{name}-{seed}"
+        return self.kept(folder, "run", self.alignment(name), seed=seed)
 
     def chains(self, name: str, model: str) -> Path:
         """Chains of at least 30 autocorrelation times."""
@@ -93,10 +94,11 @@ def print_header(*titles: str) -> None:
     print("|---" * len(titles) + "|")
 
 
-def _run(arguments: Sequence[object], folder: Path) -> Job:
+def _run(arguments: Sequence[object], folder: Path, seed: int = 1) -> Job:
     log = folder.with_suffix(".log")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    usage = measure([sys.executable, "-m", "catcore", *arguments, "--seed", 1, "-o", folder], log)
+    command = [sys.executable, "-m", "catcore", *arguments, "--seed", seed, "-o", folder]
+    usage = measure(command, log)
     if usage.status:
         raise RuntimeError(f"catcore exited with {usage.status}:\n{log.read_text()[-2000:]}")
     return Job(usage, summary_of(folder))

@@ -51,7 +51,9 @@ def main() -> None:
     parser.add_argument("--store", type=Path, required=True, help="keeps the slow jobs' results")
     parser.add_argument("--phylobayes", type=Path, help="the path of pb_mpi")
     parser.add_argument("--alisim", type=Path, help="iqtree3, or a Python that has piqtree")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of each short job")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="runs of each short job, and seeds under GTR"
+    )
     given = parser.parse_args()
     data, store = given.data.resolve(), given.store.resolve()
     store.mkdir(parents=True, exist_ok=True)

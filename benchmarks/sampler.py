@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from bench import ALIGNMENTS, Bench, print_header, print_row, summary_of
 from numpy.typing import NDArray
+from peers import PeerResult
 
 import catcore
 from catcore import _core
@@ -52,6 +53,56 @@ def time_sweeps(chain: _core.Chains, sweeps: int) -> tuple[float, float]:
     return (time.process_time() - cpu) / sweeps, (time.perf_counter() - wall) / sweeps
 
 
+def peer_chains(bench: Bench, name: str, model: str) -> tuple[PeerResult, tuple[float, float]]:
+    """PhyloBayes's cycle, and the `slowest_time` of its chains."""
+    inputs = (bench.alignment(name), bench.guide(name), model)
+    if model == "Poisson":
+        both = [
+            bench.peers.phylobayes(f"chain{chain}-{name}-{model}", *inputs, POISSON_CYCLES)
+            for chain in (1, 2)
+        ]
+        traces = [io.StringIO(chain.trace) for chain in both]
+        fastest = min(both, key=lambda chain: chain.cpu_seconds)
+        return fastest, slowest_time([*traces], POISSON_BURNIN)
+    published = sorted((bench.data / name).glob(f"{model.lower()}-chain?.trace.gz"))
+    peer = bench.peers.phylobayes(f"cycle-{name}-{model}", *inputs, 2)
+    return peer, slowest_time([*published], PUBLISHED_BURNIN)
+
+
+def compare_case(bench: Bench, name: str, model: str, seed: int) -> list[str]:
+    """Prints a row of the table, and returns any notes for below it."""
+    peer, (peer_time, peer_size) = peer_chains(bench, name, model)
+    folder = bench.default_run(name, seed) if model == "GTR" else bench.chains(name, model)
+    summary = summary_of(folder)
+    own_time, own_size = slowest_time([*sorted(folder.glob("*.trace"))], summary["burnin"])
+    chain = resumed_chain(bench.alignment(name), folder, model, threads=1)
+    seconds, _ = time_sweeps(chain, 1000 if model == "Poisson" else 30)
+    print_row(
+        f"{name}, {model}, seed {seed}",
+        f"{peer.cpu_seconds:.3g}",
+        f"{peer_time:.0f} ({peer_size:.0f})",
+        f"{1000 * seconds:.3g}",
+        f"{own_time:.0f} ({own_size:.0f})",
+        f"{peer.cpu_seconds * peer_time / (seconds * own_time):,.0f}x",
+    )
+    if (name, model) == ("microsporidia", "LG"):
+        kept = summary["sweeps"] - summary["burnin"]
+        sweeps = summary["burnin"] + kept * (summary["keff_rms"] / KEFF_RMS) ** 2
+        return [
+            f"Keff of two chains: {summary['keff_rms']:.2f} rms after {summary['sweeps']} "
+            f"sweeps, so {KEFF_RMS} after {sweeps:.0f}: "
+            f"{PEER_KEFF_CYCLES * peer.cpu_seconds / (sweeps * seconds):,.0f}x."
+        ]
+    if model == "GTR" and folder.with_suffix(".json").exists():
+        usage = json.loads(folder.with_suffix(".json").read_text())
+        return [
+            f"Default run on {name}, seed {seed}: {summary['sweeps']} sweeps, "
+            f"{usage['cpu_seconds'] / 60:.1f} CPU minutes, {usage['peak_megabytes']:.0f} MB; "
+            f"one PhyloBayes chain takes {peer.peak_megabytes:.0f} MB."
+        ]
+    return []
+
+
 def compare(bench: Bench) -> None:
     print_header(
         "Alignment, model",
@@ -61,48 +112,9 @@ def compare(bench: Bench) -> None:
         "τ (ESS)",
         "Ratio",
     )
-    cases = [(name, model) for name in ALIGNMENTS for model in ("LG", "GTR")]
-    notes = []
-    for name, model in [*cases, ("sample1000", "Poisson")]:
-        inputs = (bench.alignment(name), bench.guide(name), model)
-        if model == "Poisson":
-            both = [
-                bench.peers.phylobayes(f"chain{chain}-{name}-{model}", *inputs, POISSON_CYCLES)
-                for chain in (1, 2)
-            ]
-            peer = min(both, key=lambda chain: chain.cpu_seconds)
-            traces = [io.StringIO(chain.trace) for chain in both]
-            peer_time, peer_size = slowest_time([*traces], POISSON_BURNIN)
-        else:
-            peer = bench.peers.phylobayes(f"cycle-{name}-{model}", *inputs, 2)
-            published = sorted((bench.data / name).glob(f"{model.lower()}-chain?.trace.gz"))
-            peer_time, peer_size = slowest_time([*published], PUBLISHED_BURNIN)
-        folder = bench.chains(name, model)
-        summary = summary_of(folder)
-        own_time, own_size = slowest_time([*sorted(folder.glob("*.trace"))], summary["burnin"])
-        chain = resumed_chain(bench.alignment(name), folder, model, threads=1)
-        seconds, _ = time_sweeps(chain, 1000 if model == "Poisson" else 30)
-        print_row(
-            f"{name}, {model}",
-            f"{peer.cpu_seconds:.3g}",
-            f"{peer_time:.0f} ({peer_size:.0f})",
-            f"{1000 * seconds:.3g}",
-            f"{own_time:.0f} ({own_size:.0f})",
-            f"{peer.cpu_seconds * peer_time / (seconds * own_time):,.0f}x",
-        )
-        if (name, model) == ("microsporidia", "LG"):
-            kept = summary["sweeps"] - summary["burnin"]
-            sweeps = summary["burnin"] + kept * (summary["keff_rms"] / KEFF_RMS) ** 2
-            notes.append(
-                f"Keff of two chains: {summary['keff_rms']:.2f} rms after {summary['sweeps']} "
-                f"sweeps, so {KEFF_RMS} after {sweeps:.0f}: "
-                f"{PEER_KEFF_CYCLES * peer.cpu_seconds / (sweeps * seconds):,.0f}x."
-            )
-        if model == "GTR" and folder.with_suffix(".json").exists():
-            usage = json.loads(folder.with_suffix(".json").read_text())
-            notes.append(
-                f"Default run on {name}: {summary['sweeps']} sweeps, "
-                f"{usage['cpu_seconds'] / 60:.1f} CPU minutes, {usage['peak_megabytes']:.0f} MB; "
-                f"one PhyloBayes chain takes {peer.peak_megabytes:.0f} MB."
-            )
+    cases = [(name, model, 1) for name in ALIGNMENTS for model in ("LG", "GTR")]
+    # Under GTR a run's length depends on the modes that its chains find.
+    cases += [("microsporidia", "GTR", seed) for seed in range(2, bench.repeats + 1)]
+    cases.append(("sample1000", "Poisson", 1))
+    notes = [note for case in cases for note in compare_case(bench, *case)]
     print("", *notes, sep="\n")
