@@ -1,9 +1,9 @@
-"""CPU time and peak memory of a command, as the kernel counts them."""
+"""The time and peak memory of a command, as the kernel counts them, and the time of a call."""
 
 import os
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,3 +33,10 @@ def measure(command: Sequence[object], log: Path, cpu_cap: int | None = None) ->
         peak_megabytes=int(report.read_text()) / 1024,
         status=child.returncode,
     )
+
+
+def mean_wall(call: Callable[[], object], calls: int = 8) -> float:
+    started = time.perf_counter()
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - started) / calls

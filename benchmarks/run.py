@@ -16,6 +16,7 @@ import sampler
 import scaling
 import shifts
 import simulator
+import threads
 import trees
 from bench import Bench
 from peers import Peers
@@ -27,7 +28,8 @@ SECTIONS = {
     "searches": trees.compare_searches,
     "pmsf": mixtures.pmsf,
     "models": mixtures.models,
-    "threads": scaling.threads,
+    "threads": threads.speed_ups,
+    "serial": threads.serial_shares,
     "large": scaling.large,
     "small": scaling.small,
     "files": loading.files,

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from peers import PeerResult
 
 import catcore
-from catcore import _core
 from catcore.io.models import parse_model
 from catcore.sampling import read_draws
 from catcore.sampling.diagnostics import effective_size
@@ -33,23 +32,18 @@ def slowest_time(traces: list[Path | io.StringIO], burnin: int) -> tuple[float, 
     return rows[:, :, 0].size / size, size
 
 
-def resumed_chain(alignment: Path, folder: Path, model_name: str, threads: int) -> _core.Chains:
-    """One chain at the last draw of a finished run, so that it is timed on its plateau."""
+def time_sweeps(
+    alignment: Path, folder: Path, model_name: str, sweeps: int, threads: int = 1, chains: int = 1
+) -> tuple[float, float]:
+    """CPU and wall seconds per sweep, from the last draw of a finished run: on its plateau."""
     guide, draws = read_draws(folder)
-    model = parse_model(model_name)
+    model, data = parse_model(model_name), catcore.read_alignment(alignment)
     state = draws[-1].as_start(model.is_poisson) | {"sweeps": draws[-1].sweep}
-    return native_chains(
-        catcore.read_alignment(alignment), guide, model, [state], Session(threads, 1)
-    )
-
-
-def time_sweeps(chain: _core.Chains, sweeps: int) -> tuple[float, float]:
-    """CPU and wall seconds per sweep."""
-    sites = len(chain.state(0)["allocation"])
-    sums = (np.zeros((1, sites, 20)), np.zeros((1, sites)), np.zeros((1, 20, 20)))
-    chain.run(1, *sums)
+    resumed = native_chains(data, guide, model, [state] * chains, Session(threads, 1))
+    sums = [np.zeros((chains, *shape)) for shape in ((data.sites, 20), (data.sites,), (20, 20))]
+    resumed.run(1, *sums)
     cpu, wall = time.process_time(), time.perf_counter()
-    chain.run(sweeps, *sums)
+    resumed.run(sweeps, *sums)
     return (time.process_time() - cpu) / sweeps, (time.perf_counter() - wall) / sweeps
 
 
@@ -75,8 +69,8 @@ def compare_case(bench: Bench, name: str, model: str, seed: int) -> list[str]:
     folder = bench.default_run(name, seed) if model == "GTR" else bench.chains(name, model)
     summary = summary_of(folder)
     own_time, own_size = slowest_time([*sorted(folder.glob("*.trace"))], summary["burnin"])
-    chain = resumed_chain(bench.alignment(name), folder, model, threads=1)
-    seconds, _ = time_sweeps(chain, 1000 if model == "Poisson" else 30)
+    timed_sweeps = 1000 if model == "Poisson" else 30
+    seconds, _ = time_sweeps(bench.alignment(name), folder, model, timed_sweeps)
     print_row(
         f"{name}, {model}, seed {seed}",
         f"{peer.cpu_seconds:.3g}",
