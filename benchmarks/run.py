@@ -22,7 +22,8 @@ from bench import Bench
 from peers import Peers
 
 SECTIONS = {
-    "sampler": sampler.compare,
+    "sampler": sampler.compare_fixed,
+    "gtr": sampler.compare_gtr,
     "converging": converging.compare,
     "fits": trees.compare_fits,
     "searches": trees.compare_searches,

@@ -97,7 +97,18 @@ def compare_case(bench: Bench, name: str, model: str, seed: int) -> list[str]:
     return []
 
 
-def compare(bench: Bench) -> None:
+def compare_fixed(bench: Bench) -> None:
+    cases = [(name, "LG", 1) for name in ALIGNMENTS]
+    _compare(bench, [*cases, ("sample1000", "Poisson", 1)])
+
+
+def compare_gtr(bench: Bench) -> None:
+    """Several seeds, since a run's length depends on the modes that its chains find."""
+    seeds = range(1, bench.repeats + 1)
+    _compare(bench, [*(("microsporidia", "GTR", seed) for seed in seeds), ("nematode", "GTR", 1)])
+
+
+def _compare(bench: Bench, cases: list[tuple[str, str, int]]) -> None:
     print_header(
         "Alignment, model",
         "PhyloBayes: s per cycle",
@@ -106,9 +117,5 @@ def compare(bench: Bench) -> None:
         "τ (ESS)",
         "Ratio",
     )
-    cases = [(name, model, 1) for name in ALIGNMENTS for model in ("LG", "GTR")]
-    # Under GTR a run's length depends on the modes that its chains find.
-    cases += [("microsporidia", "GTR", seed) for seed in range(2, bench.repeats + 1)]
-    cases.append(("sample1000", "Poisson", 1))
     notes = [note for case in cases for note in compare_case(bench, *case)]
     print("", *notes, sep="\n")
