@@ -62,13 +62,14 @@ fn a_trial_is_a_small_copy_of_its_host_that_is_half_filler() {
 
 #[test]
 fn no_trial_is_made_without_a_use_for_it() {
-    for (reason, [before, after]) in [
-        ("the warm-up is over", around_trial(free(), WARM_UP, G, 3000)),
-        ("the profiles are settling", around_trial(free(), SETTLING_SWEEPS / 2, G, 3000)),
-        ("the matrix is fixed", around_trial(Exchange::Fixed(Box::new(lg())), 32, G, 3000)),
-        ("L exchanges with I and V", around_trial(free(), 32, L, 3000)),
-        ("the sites are few", around_trial(free(), 32, G, 100)),
+    for (reason, exchange, sweeps, filler, sites) in [
+        ("the warm-up is over", free(), WARM_UP, G, 3000),
+        ("the profiles are settling", free(), SETTLING_SWEEPS / 2, G, 3000),
+        ("the matrix is fixed", Exchange::Fixed(Box::new(lg())), 32, G, 3000),
+        ("L exchanges with I and V", free(), 32, L, 3000),
+        ("the sites are few", free(), 32, G, 100),
     ] {
+        let [before, after] = around_trial(exchange, sweeps, filler, sites);
         assert!(before == after, "{reason}");
     }
 }
