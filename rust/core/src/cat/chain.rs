@@ -66,6 +66,8 @@ pub struct Chain {
     pub(super) rounds: u64,
     pub(super) state: State,
     pub(super) components: Vec<Component>,
+    /// Each component's spare normal scores, drawn when they are first needed in a sweep.
+    pub(super) spares: Vec<Option<Profile>>,
     pub(super) groups: Groups,
     pub(super) tasks: Vec<Vec<Run>>,
     /// One for each task, and one for each slot.
@@ -101,6 +103,7 @@ impl Chain {
         Ok(Self {
             components: state.log_profiles.par_iter().map(component).collect(),
             summaries: vec![Summary::default(); data.sites()],
+            spares: Vec::new(),
             groups: Groups::default(),
             tasks: Vec::new(),
             rounds: rounds(&data, &model),

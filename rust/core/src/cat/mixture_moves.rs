@@ -16,7 +16,7 @@ use crate::random::Stream;
 use crate::simd;
 use fearless_simd::dispatch;
 use rand::RngExt;
-use rand_distr::Exp1;
+use rand_distr::{Exp1, StandardNormal};
 use rayon::prelude::*;
 
 /// Only atoms that would expect this many sites gain or lose any in a round. They are finitely
@@ -32,10 +32,17 @@ impl Chain {
         keep(&mut self.state.weights, &kept);
         keep(&mut self.state.log_profiles, &kept);
         keep(&mut self.components, &kept);
+        keep(&mut self.spares, &kept);
     }
 
-    /// Returns the least weight of an atom that may gain or lose a site.
-    pub(super) fn update_mixture(&mut self, totals: &[Totals], rng: &mut Stream) -> f64 {
+    /// Returns the least weight of an atom that may gain or lose a site. If the round `trades`, the
+    /// profiles swap their normal scores with the spare ones.
+    pub(super) fn update_mixture(
+        &mut self,
+        totals: &[Totals],
+        trades: bool,
+        rng: &mut Stream,
+    ) -> f64 {
         if self.model.fixed_profiles.is_some() {
             self.update_fixed_mixture(totals, rng);
             return 0.0;
@@ -49,16 +56,20 @@ impl Chain {
             log_profiles.par_chunks_mut(STATES),
             self.components.par_chunks_mut(STATES),
             weights.par_chunks_mut(STATES),
+            self.spares.par_chunks_mut(STATES),
             totals.par_chunks(STATES),
         );
         let parts = parts.into_par_iter().enumerate().with_max_len(1);
-        parts.for_each(|(task, (log_profiles, components, weights, totals))| {
+        parts.for_each(|(task, (log_profiles, components, weights, spares, totals))| {
             let rng = &mut key.stream(Draw::Profiles, task);
             relax_gammas(weights, |atom| (totals[atom].sites as f64, scale), rng);
-            for ((logs, component), totals) in log_profiles.iter_mut().zip(components).zip(totals) {
+            let atoms = log_profiles.iter_mut().zip(components).zip(spares).zip(totals);
+            for (((logs, component), spares), totals) in atoms {
                 let counts = std::array::from_fn(|b| base[b] + totals.arrivals[b]);
                 let exposures = times(exchangeabilities, &totals.times);
-                *logs = update_log_profile(logs, &counts, &exposures, rng);
+                let fresh = || std::array::from_fn(|_| rng.sample(StandardNormal));
+                let spares = trades.then(|| spares.get_or_insert_with(fresh));
+                *logs = update_log_profile(logs, &counts, &exposures, spares, rng);
                 *component = Component::new(logs, exchangeabilities);
             }
         });
@@ -75,6 +86,7 @@ impl Chain {
             (totals.len()..weights.len()).into_par_iter().map(atom).unzip();
         log_profiles.extend(fresh);
         self.components.extend(components);
+        self.spares.resize(self.components.len(), None);
         least
     }
 

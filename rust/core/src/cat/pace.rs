@@ -33,8 +33,8 @@ impl Chain {
         rng: &mut Stream,
     ) -> Pace {
         if self.moves_exchangeabilities() {
-            let (rates, matrix) = (self.pair_rates(totals), &self.state.exchangeabilities);
-            let values = pairs().zip(&rates).map(|((a, b), rate)| matrix[a][b] * rate).collect();
+            let rates = self.pair_rates(totals);
+            let values = self.pair_paces(&rates);
             let changes =
                 pairs().map(|(a, b)| f64::from(tally.changes[a][b] + tally.changes[b][a]));
             let shapes: Vec<f64> =
@@ -51,6 +51,20 @@ impl Chain {
         let times = totals.iter_mut().flat_map(|totals| &mut totals.times);
         times.chain(&mut self.state.lengths).for_each(|time| *time *= slots.stretch);
         Pace { values: vec![value], shapes: vec![shape] }
+    }
+
+    /// Lets free exchangeabilities follow the profiles, which they would otherwise hold back. The
+    /// exit rates are then stale until `update_mixture`.
+    pub(super) fn relax_exchangeabilities(
+        &mut self,
+        pace: &Pace,
+        totals: &[Totals],
+        rng: &mut Stream,
+    ) {
+        let rates = self.pair_rates(totals);
+        let mut values = self.pair_paces(&rates);
+        relax_gammas(&mut values, |index| (pace.shapes[index], 1.0), rng);
+        self.set_exchangeabilities(values.into_iter(), &rates);
     }
 
     /// Only GTR reads the `totals`.
@@ -87,6 +101,11 @@ impl Chain {
         let exposures: Vec<Profile> = (0..STATES).into_par_iter().map(row).collect();
         let prior = self.model.priors.exchangeability;
         pairs().map(|(a, b)| prior.rate + exposures[a][b] + exposures[b][a]).collect()
+    }
+
+    fn pair_paces(&self, rates: &[f64]) -> Vec<f64> {
+        let matrix = &self.state.exchangeabilities;
+        pairs().zip(rates).map(|((a, b), rate)| matrix[a][b] * rate).collect()
     }
 
     fn set_exchangeabilities(&mut self, values: impl Iterator<Item = f64>, rates: &[f64]) {

@@ -2,7 +2,7 @@
 
 use super::history::add;
 use super::per_state::{exp_each, ln_each, sum_of_products};
-use super::relax::{accept, gamma, log_gammas, relax};
+use super::relax::{Gammas, accept, gamma, log_gammas, relax};
 use super::state::Prior;
 use crate::alignment::{Profile, STATES};
 use crate::random::Stream;
@@ -16,17 +16,19 @@ fn normalise(logs: Profile) -> Profile {
 }
 
 pub fn draw_log_profile(counts: &Profile, rng: &mut Stream) -> Profile {
-    normalise(log_gammas(None, counts, rng))
+    normalise(log_gammas(Gammas::Fresh, counts, rng))
 }
 
 /// A step that keeps the density Π π^(counts - 1) exp(-exposures · π) on the simplex.
 ///
 /// Independent x ~ Gamma(counts, exposures + λ), scaled to sum to one, have nearly that law, and
-/// a Metropolis-Hastings test makes up the difference.
+/// a Metropolis-Hastings test makes up the difference. The draws are reflected, or else trade
+/// their normal scores for the `spares`.
 pub fn update_log_profile(
     log_profile: &Profile,
     counts: &Profile,
     exposures: &Profile,
+    spares: Option<&mut Profile>,
     rng: &mut Stream,
 ) -> Profile {
     let rates = balanced_rates(counts, exposures);
@@ -36,11 +38,19 @@ pub fn update_log_profile(
     let log_scale = (gamma(total, rng) / old_rate).ln();
     let log_rates = ln_each(&rates);
     let old = std::array::from_fn(|b| log_profile[b] + log_scale + log_rates[b]);
-    let new = log_gammas(Some(&old), counts, rng);
+    let mut left = spares.as_deref().copied();
+    let source = left.as_mut().map_or(Gammas::Reflected(&old), |left| Gammas::Traded(&old, left));
+    let new = log_gammas(source, counts, rng);
     let proposal = normalise(std::array::from_fn(|b| new[b] - log_rates[b]));
     let new_rate = mean_rate(&proposal);
     let log_ratio = total * (new_rate / old_rate).ln() - (new_rate - old_rate);
-    if accept(log_ratio, rng) { proposal } else { *log_profile }
+    if !accept(log_ratio, rng) {
+        return *log_profile;
+    }
+    if let Some((spares, left)) = spares.zip(left) {
+        *spares = left;
+    }
+    proposal
 }
 
 /// exposures + λ, with λ such that the gamma draws' means sum to about one.

@@ -32,34 +32,55 @@ pub fn accept(log_ratio: f64, rng: &mut Stream) -> bool {
     log_ratio > -rng.sample::<f64, _>(Exp1)
 }
 
-/// The logarithms of twenty draws of x ~ Gamma(`shapes`, 1), each reflected from `old` if given.
+/// How twenty gamma draws follow from old ones, which are given as logarithms.
+pub enum Gammas<'a> {
+    Fresh,
+    Reflected(&'a Profile),
+    /// Each trades its normal score for a spare one: a standard normal, independent of all else.
+    Traded(&'a Profile, &'a mut Profile),
+}
+
+/// The logarithms of twenty draws of x ~ Gamma(`shapes`, 1).
 ///
-/// The cube root of x is nearly normal. Its density is y^(3 mode) exp(-mode y³), which gives both
-/// the reflection and Marsaglia and Tsang's (2000) fresh draw. A shape under one is raised by one,
-/// and its draw multiplied by a power of a uniform.
-pub fn log_gammas(old: Option<&Profile>, shapes: &Profile, rng: &mut Stream) -> Profile {
+/// The cube root of x is nearly normal. Its density is y^(3 mode) exp(-mode y³), which gives the
+/// scores, their test, and Marsaglia and Tsang's (2000) fresh draw. A shape under one is raised by
+/// one, and its draw multiplied by a power of a uniform.
+pub fn log_gammas(source: Gammas, shapes: &Profile, rng: &mut Stream) -> Profile {
+    let (old, spares) = match source {
+        Gammas::Fresh => (None, None),
+        Gammas::Reflected(old) => (Some(old), None),
+        Gammas::Traded(old, spares) => (Some(old), Some(spares)),
+    };
     let (mut normals, mut slacks, mut drops) = ([0.0; STATES], [0.0; STATES], [0.0; STATES]);
-    let mut reflected = [0.0; STATES];
+    let mut related = [0.0; STATES];
     for b in 0..STATES {
         let is_fresh = old.is_none() | (shapes[b] < 1.5) | (rng.random::<f64>() < FRESH);
-        reflected[b] = f64::from(!is_fresh);
+        related[b] = f64::from(!is_fresh);
         (normals[b], slacks[b]) = (rng.sample(StandardNormal), rng.sample::<f64, _>(Exp1));
         drops[b] = rng.sample::<f64, _>(Exp1);
     }
     let old = old.unwrap_or(shapes);
+    let modes = shapes.map(|shape| shape + if shape < 1.0 { 2.0 / 3.0 } else { -1.0 / 3.0 });
+    let log_modes = ln_each(&modes);
+    let spreads = each_state!(b => (9.0 * modes[b]).sqrt().recip());
+    let old_scores = each_state!(b => (exp((old[b] - log_modes[b]) / 3.0) - 1.0) / spreads[b]);
+    let offered =
+        spares.as_deref().map_or_else(|| old_scores.map(|score| -score), |spares| *spares);
     let mut logs = each_state!(b => {
-        let (is_small, is_fresh) = (shapes[b] < 1.0, reflected[b] == 0.0);
-        let mode = shapes[b] + if is_small { 2.0 / 3.0 } else { -1.0 / 3.0 };
-        let log_mode = ln(mode);
-        let (old_log, normal) = (old[b] - log_mode, normals[b]);
-        let old_root = exp(old_log / 3.0);
-        let root = if is_fresh { 1.0 + normal / (9.0 * mode).sqrt() } else { 2.0 - old_root };
+        let (mode, is_fresh) = (modes[b], related[b] == 0.0);
+        let score = if is_fresh { normals[b] } else { offered[b] };
+        let (root, old_root) = (1.0 + score * spreads[b], 1.0 + old_scores[b] * spreads[b]);
         let log = 3.0 * ln(root);
-        let level = if is_fresh { -mode - normal * normal / 2.0 } else { mode * (old_log - old_root * old_root * old_root) };
-        let accepted = (root > 0.0) & (mode * (log - root * root * root) - level > -slacks[b]);
-        let proposal = log + log_mode - if is_small { drops[b] / shapes[b] } else { 0.0 };
+        let old_level = over_normal(mode, old[b] - log_modes[b], old_root, old_scores[b]);
+        let gain = over_normal(mode, log, root, score) - if is_fresh { -mode } else { old_level };
+        let accepted = (root > 0.0) & (gain > -slacks[b]);
+        let proposal = log + log_modes[b] - if shapes[b] < 1.0 { drops[b] / shapes[b] } else { 0.0 };
         if accepted { proposal } else if is_fresh { f64::NAN } else { old[b] }
     });
+    for (b, spare) in spares.into_iter().flatten().enumerate() {
+        let has_traded = (related[b] != 0.0) & (logs[b].to_bits() != old[b].to_bits());
+        *spare = if has_traded { old_scores[b] } else { *spare };
+    }
     for b in 0..STATES {
         if logs[b].is_nan() {
             logs[b] = log_gamma(shapes[b], rng);
@@ -68,13 +89,19 @@ pub fn log_gammas(old: Option<&Profile>, shapes: &Profile, rng: &mut Stream) -> 
     logs
 }
 
+/// The logarithm of a cube `root`'s density over that of its normal `score`. `log` is of its cube.
+#[inline(always)]
+fn over_normal(mode: f64, log: f64, root: f64, score: f64) -> f64 {
+    mode * (log - root * root * root) + score * score / 2.0
+}
+
 /// A step that keeps each of `values` ~ Gamma(shape, rate), where `law` gives those by index.
 pub fn relax_gammas(values: &mut [f64], law: impl Fn(usize) -> (f64, f64), rng: &mut Stream) {
     for (chunk, values) in values.chunks_mut(STATES).enumerate() {
         let laws: [_; STATES] =
             std::array::from_fn(|b| law(chunk * STATES + b.min(values.len() - 1)));
         let scaled: Profile = std::array::from_fn(|b| values[b.min(values.len() - 1)] * laws[b].1);
-        let logs = log_gammas(Some(&ln_each(&scaled)), &laws.map(|law| law.0), rng);
+        let logs = log_gammas(Gammas::Reflected(&ln_each(&scaled)), &laws.map(|law| law.0), rng);
         for ((value, scaled), law) in values.iter_mut().zip(exp_each(&logs)).zip(laws) {
             *value = scaled / law.1;
         }

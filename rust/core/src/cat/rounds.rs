@@ -8,6 +8,9 @@ use crate::random::Stream;
 
 impl Chain {
     /// Histories cost the most to draw, so each set serves several rounds of the other moves.
+    ///
+    /// So many rounds would blur a reflection of the profiles. So the first sets their normal scores
+    /// aside, and the last brings those back with the opposite sign.
     pub(super) fn update_parameters(&mut self, tally: &Tally) {
         let rng = &mut self.key.stream(Draw::Parameters, 0);
         self.update_lengths(tally, rng);
@@ -15,10 +18,19 @@ impl Chain {
         let mut slots = Slots::new(&self.data, &self.state, columns, summaries, self.is_poisson());
         let mut sums = self.totals(&slots);
         let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
+        self.spares.clear();
+        self.spares.resize(self.components.len(), None);
         for round in 0..self.rounds {
             self.key.round = round;
-            let least = self.update_mixture(&sums, rng);
+            let (is_first, is_last) = (round == 0, round + 1 == self.rounds);
             let is_middle = round == self.rounds / 2;
+            if !is_first && self.moves_exchangeabilities() {
+                self.relax_exchangeabilities(&pace, &sums, rng);
+            }
+            if is_last {
+                self.spares.iter_mut().flatten().flatten().for_each(|score| *score = -*score);
+            }
+            let least = self.update_mixture(&sums, is_first != is_last, rng);
             // Under Poisson a site's rate and its component are independent given its history.
             let with_rates = is_middle || !self.is_poisson();
             self.allocate(&mut slots, least, with_rates);
@@ -26,7 +38,7 @@ impl Chain {
                 self.update_rates(&mut slots, is_middle, rng);
             }
             self.drop_empty(&mut slots.labels);
-            if round + 1 < self.rounds || self.moves_exchangeabilities() {
+            if !is_last || self.moves_exchangeabilities() {
                 sums = self.totals(&slots);
             }
         }

@@ -4,10 +4,13 @@ use super::mean_and_error;
 use crate::alignment::{Profile, STATES};
 use crate::cat::per_state::{exp_each, ln_each};
 use crate::cat::profiles::{draw_log_profile, update_log_profile};
-use crate::cat::relax::{log_gamma, log_gammas, relax};
+use crate::cat::relax::{Gammas, log_gamma, log_gammas, relax};
 use crate::random::stream;
 use crate::simd::{levels, ln};
 use fearless_simd::{dispatch, f32x16, prelude::*};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use statrs::distribution::{ContinuousCDF, Normal};
 use statrs::function::gamma::gamma_lr;
 
 /// Kolmogorov's distance from the uniform law, scaled so that 1.95 is passed once in 1,000.
@@ -30,7 +33,7 @@ fn relaxed_steps_keep_a_gamma_law_and_reflect() {
                 let new = if general {
                     relax(old, shape.sqrt().recip(), density, rng)
                 } else {
-                    log_gammas(Some(&[old; STATES]), &[shape; STATES], rng)[STATES - 1]
+                    log_gammas(Gammas::Reflected(&[old; STATES]), &[shape; STATES], rng)[STATES - 1]
                 };
                 (rank(old), rank(new))
             };
@@ -39,6 +42,33 @@ fn relaxed_steps_keep_a_gamma_law_and_reflect() {
             let covariance = mean_and_error(pairs.iter().map(|(a, b)| (a - 0.5) * (b - 0.5))).0;
             assert!(shape < 100.0 || 12.0 * covariance < -0.4);
         }
+    }
+}
+
+#[test]
+fn a_trade_swaps_ranks_and_keeps_both_laws_and_their_independence() {
+    let rng = &mut stream(&[4]);
+    for shape in [0.4, 1.5, 3.0, 200.0] {
+        let rank = |log: f64| gamma_lr(shape, log.exp().max(1e-300));
+        // The ranks of the draw and of its spare, before and after.
+        let mut trade = |_| {
+            let (old, spare) = (log_gamma(shape, rng), rng.sample(StandardNormal));
+            let mut spares = [spare; STATES];
+            let new =
+                log_gammas(Gammas::Traded(&[old; STATES], &mut spares), &[shape; STATES], rng);
+            let normal = Normal::standard();
+            [rank(old), normal.cdf(spare), rank(new[0]), normal.cdf(spares[0])]
+        };
+        let ranks: Vec<[f64; 4]> = (0..40_000).map(&mut trade).collect();
+        let correlation = |a: usize, b: usize| {
+            mean_and_error(ranks.iter().map(|ranks| 12.0 * (ranks[a] - 0.5) * (ranks[b] - 0.5)))
+        };
+        for after in [2, 3] {
+            assert!(distance_from_uniform(ranks.iter().map(|ranks| ranks[after]).collect()) < 1.95);
+        }
+        let (between, error) = correlation(2, 3);
+        assert!(between.abs() < 4.0 * error);
+        assert!(shape < 1.5 || correlation(0, 3).0.min(correlation(1, 2).0) > 0.75);
     }
 }
 
@@ -85,10 +115,16 @@ fn profile_steps_match_importance_sampling() {
         (0..STATES).for_each(|b| exact[b] += weight * profile[b]);
         total += weight;
     }
-    let (mut logs, mut sums) = (draw_log_profile(&counts, rng), [0.0; STATES]);
-    for _ in 0..50_000 {
-        logs = update_log_profile(&logs, &counts, &exposures, rng);
-        (0..STATES).for_each(|b| sums[b] += logs[b].exp());
+    for mut spares in [None, Some([0.0; STATES])] {
+        let (mut logs, mut sums) = (draw_log_profile(&counts, rng), [0.0; STATES]);
+        for step in 0..50_000 {
+            // Spares are drawn for one trade, and come back negated in the next.
+            for score in spares.iter_mut().flatten() {
+                *score = if step % 2 == 0 { rng.sample(StandardNormal) } else { -*score };
+            }
+            logs = update_log_profile(&logs, &counts, &exposures, spares.as_mut(), rng);
+            (0..STATES).for_each(|b| sums[b] += logs[b].exp());
+        }
+        assert!((0..STATES).all(|b| (sums[b] / 50_000.0 - exact[b] / total).abs() < 0.002));
     }
-    assert!((0..STATES).all(|b| (sums[b] / 50_000.0 - exact[b] / total).abs() < 0.002));
 }
