@@ -5,6 +5,7 @@
 //! the errors of one round cancel those of the last.
 
 use super::component::Component;
+use super::few::Few;
 use super::history::Summary;
 use super::lanes::{RATES, inner_product, uniform};
 use super::menu::{Lanes, Menu, Menus, NONE, Row, VECTORS};
@@ -36,6 +37,8 @@ const GROUP: usize = 8;
 
 /// A history whose chances are wanted.
 struct Query<'a> {
+    /// Its place in the group.
+    place: usize,
     summary: &'a Summary,
     /// Its rate, negated and in bits.
     rate: f32,
@@ -67,23 +70,27 @@ impl Allocator<'_> {
             while index < end {
                 queries.clear();
                 movers.clear();
-                while index < end && queries.len() < GROUP {
+                let (mut histories, mut last) = (0, Few::NONE);
+                while index < end && histories < GROUP {
                     if let Some(next) = sites.get(index + GROUP) {
                         self.summaries[next.summary as usize].prefetch(rates.is_some());
                     }
-                    let own = menu.places[labels[index] as usize];
+                    let (own, few) = (menu.places[labels[index] as usize], sites[index].few);
                     if own != NONE {
-                        let summary = &self.summaries[sites[index].summary as usize];
-                        let is_repeat = rates.is_none()
-                            && queries.last().is_some_and(|last| summary.repeats(last.summary));
-                        if !is_repeat {
+                        if few == Few::NONE {
+                            let summary = &self.summaries[sites[index].summary as usize];
                             let rate =
                                 rates.map(|rates| rates[usize::from(categories[index]) % RATES]);
                             let own = &self.components[labels[index] as usize];
-                            queries.push(Query::new(simd, summary, rate, own));
+                            queries.push(Query::new(simd, histories, summary, rate, own));
+                            histories += 1;
+                        } else if few != last {
+                            few.accumulate(simd, menu, &mut sums[histories * vectors..]);
+                            histories += 1;
                         }
-                        let (sums, lane) = ((queries.len() - 1) * vectors, own as usize % 16);
+                        let (sums, lane) = ((histories - 1) * vectors, own as usize % 16);
                         movers.push(Mover { index, sums, lane, vector: 0, target: 0.0 });
+                        last = few;
                     }
                     index += 1;
                 }
@@ -106,12 +113,18 @@ impl Allocator<'_> {
 
 impl<'a> Query<'a> {
     #[inline(always)]
-    fn new<S: Simd>(simd: S, summary: &'a Summary, rate: Option<f32>, own: &Component) -> Self {
+    fn new<S: Simd>(
+        simd: S,
+        place: usize,
+        summary: &'a Summary,
+        rate: Option<f32>,
+        own: &Component,
+    ) -> Self {
         let mut own_score = inner_product(simd, &summary.arrivals, &own.log2_floored);
         if let Some(rate) = rate {
             own_score += inner_product(simd, &summary.times, &own.exits) * rate;
         }
-        Self { summary, rate: rate.unwrap_or(0.0), own_score }
+        Self { place, summary, rate: rate.unwrap_or(0.0), own_score }
     }
 }
 
@@ -127,16 +140,16 @@ fn accumulate<S: Simd, const KINDS: usize>(
     let blocks = menu.rows.as_chunks::<STATES>().0.as_chunks::<KINDS>().0;
     let sums = sums.as_chunks_mut::<VECTORS>().0;
     for (block, (weights, rows)) in menu.log2_weights.iter().zip(blocks).enumerate() {
-        for (index, query) in queries.iter().enumerate() {
+        for query in queries {
             let (scores, own) = (score(simd, weights, rows, query), query.own_score);
-            for (lanes, score) in sums[index * blocks.len() + block].iter_mut().zip(scores) {
+            for (lanes, score) in sums[query.place * blocks.len() + block].iter_mut().zip(scores) {
                 lanes.0 = *bounded_power(score - own);
             }
         }
     }
-    for sums in sums.chunks_exact_mut(blocks.len()).take(queries.len()) {
+    for query in queries {
         let mut totals = f32x16::splat(simd, 0.0);
-        for lanes in sums.as_flattened_mut() {
+        for lanes in sums[query.place * blocks.len()..][..blocks.len()].as_flattened_mut() {
             totals += rough_exp2(f32x16::load_array_ref(simd, &lanes.0));
             lanes.0 = *totals;
         }

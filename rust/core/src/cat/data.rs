@@ -8,9 +8,9 @@ use prefetch_index::prefetch_index;
 
 pub struct Data {
     pub(super) tree: Tree,
-    /// The children of each inner node.
-    pub(super) children: Vec<Vec<usize>>,
     pub(super) joins: Vec<Join>,
+    /// Each of the tree's nodes, as the joins count them.
+    pub(super) places: Vec<usize>,
     codes: Vec<u8>,
     residues: Vec<u32>,
     /// Each site's commonest residue.
@@ -19,7 +19,7 @@ pub struct Data {
     pub(super) by_likeness: Vec<u32>,
 }
 
-/// A step of the table kernels, in which a node takes its messages from two earlier ones.
+/// A step of pruning, in which a node takes its messages from two earlier ones.
 ///
 /// The nodes are the tips, one that never has data, and then one for each join. The tree's own
 /// nodes may have any number of children, so some joins have no branch above them.
@@ -29,7 +29,7 @@ pub(super) struct Join {
     pub branch: Option<usize>,
 }
 
-fn joins(tree: &Tree) -> Vec<Join> {
+fn joins(tree: &Tree) -> (Vec<Join>, Vec<usize>) {
     let (blank, mut joins) = (tree.tips(), Vec::new());
     let mut nodes: Vec<usize> = (0..tree.tips()).collect();
     for children in tree.children() {
@@ -42,7 +42,7 @@ fn joins(tree: &Tree) -> Vec<Join> {
         }
         nodes.push(last);
     }
-    joins
+    (joins, nodes)
 }
 
 fn commonest(column: &[u8]) -> u8 {
@@ -66,8 +66,8 @@ impl Data {
             let seen = residues[site as usize];
             (commonest[site as usize], seen.count_ones(), seen)
         });
-        let (children, joins) = (tree.children(), joins(&tree));
-        Ok(Self { tree, children, joins, codes, residues, commonest, by_likeness })
+        let (joins, places) = joins(&tree);
+        Ok(Self { tree, joins, places, codes, residues, commonest, by_likeness })
     }
 
     #[inline(always)]

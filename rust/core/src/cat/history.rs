@@ -1,5 +1,6 @@
 //! Substitution histories: how they are kept, and what they say about the parameters.
 
+use super::few::Few;
 use super::process::{MISSING, Setting};
 use super::pruning::{BATCH, Bytes};
 use crate::alignment::STATES;
@@ -16,8 +17,9 @@ pub struct Summary {
     /// A bit for each state with an arrival.
     pub visited: u32,
     pub rate: u8,
-    /// So wide that `times` is aligned.
-    pub events: i64,
+    pub events: i32,
+    /// Only Poisson gives it.
+    pub few: Few,
     /// The branch length spent in each state, before the site's rate. Under Poisson only their
     /// sum matters, and the first holds it. They come last, so Poisson reads a cache line less.
     pub times: [f32; STATES],
@@ -32,21 +34,6 @@ impl Summary {
         if is_timed {
             prefetch_index(&self.times[..], STATES - 1);
         }
-    }
-
-    /// Whether both have all their arrivals in the same state, and as many. Under Poisson they
-    /// then have the same chances.
-    #[inline(always)]
-    pub fn repeats(&self, other: &Self) -> bool {
-        self.lone_arrivals() > 0
-            && (self.visited, self.lone_arrivals()) == (other.visited, other.lone_arrivals())
-    }
-
-    /// The arrivals, if they are all in one state. Else zero.
-    #[inline(always)]
-    pub fn lone_arrivals(&self) -> u32 {
-        let state = self.visited.trailing_zeros() as usize % STATES;
-        u32::from(self.visited.is_power_of_two()) * self.arrivals[state] as u32
     }
 
     #[inline(always)]

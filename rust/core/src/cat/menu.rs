@@ -4,6 +4,7 @@
 //! atom is not on it stays there. So any menu keeps the posterior.
 
 use super::component::Component;
+use super::few::HEADROOM;
 use crate::alignment::STATES;
 use rayon::prelude::*;
 
@@ -33,6 +34,9 @@ pub struct Menu {
     pub log2_weights: Vec<Row>,
     /// For each block, the atoms' log2 frequencies state by state, and then any exit rates.
     pub rows: Vec<Row>,
+    /// Where there are no exit rates, the same without logarithms. The weights have `HEADROOM`.
+    pub weights: Vec<Row>,
+    pub frequencies: Vec<Row>,
 }
 
 /// One menu for each commonest residue of a site, or one for all.
@@ -55,7 +59,8 @@ impl Menus {
         let offered: Vec<usize> = ranked.iter().map(|&(_, atom)| atom as usize).collect();
         let log2_weights: Vec<f32> =
             weights.iter().map(|&w| (w as f32).max(1e-37).log2()).collect();
-        let menu = |offered: &[usize]| Menu::new(components, &log2_weights, offered, is_timed);
+        let menu =
+            |offered: &[usize]| Menu::new(components, (weights, &log2_weights), offered, is_timed);
         if least == 0.0 || sites < MANY_SITES || offered.len() <= 2 * PLACES {
             return Self(vec![menu(&offered)]);
         }
@@ -79,17 +84,20 @@ impl Menus {
 impl Menu {
     fn new(
         components: &[Component],
-        log2_weights: &[f32],
+        (weights, log2_weights): (&[f64], &[f32]),
         offered: &[usize],
         is_timed: bool,
     ) -> Self {
         let blocks = offered.len().max(1).div_ceil(PLACES);
         let (vectors, kinds) = (VECTORS * blocks, 1 + usize::from(is_timed));
+        let plain_blocks = if is_timed { 0 } else { blocks };
         let mut menu = Self {
             atoms: vec![NONE; 16 * vectors],
             places: vec![NONE; components.len()],
             log2_weights: vec![[Lanes([-1e9; 16]); VECTORS]; blocks],
             rows: vec![Row::default(); blocks * STATES * kinds],
+            weights: vec![Row::default(); plain_blocks],
+            frequencies: vec![Row::default(); plain_blocks * STATES],
         };
         for vector in 0..vectors {
             let (block, within) = (vector / VECTORS, vector % VECTORS);
@@ -98,11 +106,16 @@ impl Menu {
                 menu.atoms[16 * vector + lane] = atom as u32;
                 menu.places[atom] = (16 * vector + lane) as u32;
                 menu.log2_weights[block][within].0[lane] = log2_weights[atom];
-                let Component { log2_floored, exits, .. } = &components[atom];
-                for (rows, values) in rows.chunks_exact_mut(STATES).zip([log2_floored, exits]) {
-                    for (row, &value) in rows.iter_mut().zip(values) {
-                        row[within].0[lane] = value;
-                    }
+                let fill = |rows: &mut [Row], values: &[f32; STATES]| {
+                    rows.iter_mut().zip(values).for_each(|(row, &x)| row[within].0[lane] = x);
+                };
+                let Component { log2_floored, floored, exits, .. } = &components[atom];
+                fill(rows, log2_floored);
+                if is_timed {
+                    fill(&mut rows[STATES..], exits);
+                } else {
+                    menu.weights[block][within].0[lane] = weights[atom] as f32 * HEADROOM;
+                    fill(&mut menu.frequencies[block * STATES..], floored);
                 }
             }
         }

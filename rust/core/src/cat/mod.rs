@@ -4,6 +4,7 @@ mod allocation;
 mod chain;
 mod component;
 mod data;
+mod few;
 mod groups;
 mod history;
 mod lanes;

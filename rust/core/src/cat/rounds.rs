@@ -15,7 +15,7 @@ impl Chain {
         let rng = &mut self.key.stream(Draw::Parameters, 0);
         self.update_lengths(tally, rng);
         let (columns, summaries) = (&self.groups.sites, &self.summaries);
-        let mut slots = Slots::new(&self.data, &self.state, columns, summaries, self.is_poisson());
+        let mut slots = Slots::new(&self.data, &self.state, columns, summaries);
         let mut sums = self.totals(&slots);
         let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
         self.spares.clear();

@@ -2,6 +2,7 @@
 
 use super::component::Component;
 use super::data::Data;
+use super::few::{Few, MOST_ARRIVALS};
 use super::groups::Groups;
 use super::history::Summary;
 use super::lanes::{RATES, inner_product};
@@ -13,10 +14,10 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 /// The kinds of history that are told apart for each commonest residue.
-const SHAPES: u32 = 32;
+const SHAPES: u32 = 2 * MOST_ARRIVALS + STATES as u32 + 1;
 
-/// Sites that follow each other have the same commonest residue and as many visited states, so
-/// they read the same menu in the same way. Under Poisson those that repeat each other adjoin.
+/// Sites that follow each other have the same commonest residue and as many visited states, or as
+/// many arrivals where those are `Few`. So they read the same menu in the same way.
 pub struct Slots {
     pub sites: Vec<Site>,
     pub labels: Vec<u32>,
@@ -38,39 +39,31 @@ pub struct Site {
     pub column: u32,
     pub summary: u32,
     pub commonest: u8,
+    pub few: Few,
 }
 
 impl Slots {
     /// `columns` has the site of each of the `summaries`.
-    pub fn new(
-        data: &Data,
-        state: &State,
-        columns: &[u32],
-        summaries: &[Summary],
-        is_poisson: bool,
-    ) -> Self {
-        let kind = |(&column, summary): (&u32, &Summary)| {
-            let lone = if is_poisson { summary.lone_arrivals() } else { 0 };
-            let shape = if lone > 0 { STATES as u32 + lone } else { summary.visited.count_ones() };
-            u32::from(data.commonest[column as usize]) * SHAPES + shape.min(SHAPES - 1)
+    pub fn new(data: &Data, state: &State, columns: &[u32], summaries: &[Summary]) -> Self {
+        let describe = |(index, (&column, summary)): (usize, (&u32, &Summary))| {
+            let (commonest, few) = (data.commonest[column as usize], summary.few);
+            let shape = if few == Few::NONE {
+                2 * MOST_ARRIVALS + summary.visited.count_ones()
+            } else {
+                2 * few.arrivals() - 1 - u32::from(summary.visited.is_power_of_two())
+            };
+            let site = Site { column, summary: index as u32, commonest, few };
+            (u32::from(commonest) * SHAPES + shape, (site, summary.rate))
         };
-        let kinds: Vec<u32> =
-            columns.par_iter().zip(summaries).with_min_len(512).map(kind).collect();
+        let (mut kinds, mut unsorted) = (Vec::new(), Vec::new());
+        let described = columns.par_iter().zip(summaries).enumerate().with_min_len(1024);
+        described.map(describe).unzip_into_vecs(&mut kinds, &mut unsorted);
         let order = Groups::new(&kinds, SHAPES as usize * STATES).sites;
-        let site = |&summary: &u32| {
-            let column = columns[summary as usize];
-            Site { column, summary, commonest: data.commonest[column as usize] }
-        };
-        let sites: Vec<Site> = order.par_iter().with_min_len(2048).map(site).collect();
-        let drawn = |site: &Site| {
-            (state.allocation[site.column as usize], summaries[site.summary as usize].rate)
-        };
-        let (mut labels, mut categories) = (Vec::new(), Vec::new());
-        sites
-            .par_iter()
-            .with_min_len(2048)
-            .map(drawn)
-            .unzip_into_vecs(&mut labels, &mut categories);
+        let (mut sites, mut categories) = (Vec::new(), Vec::new());
+        let sorted = order.par_iter().with_min_len(4096).map(|&index| unsorted[index as usize]);
+        sorted.unzip_into_vecs(&mut sites, &mut categories);
+        let label = |site: &Site| state.allocation[site.column as usize];
+        let labels = sites.par_iter().with_min_len(4096).map(label).collect();
         let chunk = (sites.len() / 128).clamp(data.least_task(), 960).next_multiple_of(16);
         let evidence = Evidence::new(sites.len(), chunk);
         let rates = category_rates(state.shape, 1.0);

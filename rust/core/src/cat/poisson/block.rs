@@ -31,13 +31,6 @@ impl<S: Simd> Categories<S> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Tip<S: Simd> {
-    pub state: f32x16<S>,
-    /// That state's frequency.
-    pub chance: f32x16<S>,
-}
-
 pub struct Block<'a, S: Simd> {
     simd: S,
     poisson: &'a Poisson<'a>,
@@ -45,12 +38,14 @@ pub struct Block<'a, S: Simd> {
     pub sites: [(u32, u32); 16],
     /// One vector for each state.
     pub profile: Vec<f32x16<S>>,
-    pub tips: Vec<Tip<S>>,
-    /// For each node, a bit for each lane with data below it.
+    /// The state at each tip.
+    pub tips: Vec<f32x16<S>>,
+    /// For each of the tree's nodes, a bit for each lane with data below it.
     pub informed: Vec<u16>,
-    /// For each inner node, the likelihood below it for each state, and their mean by the profile.
+    /// For each node that the joins count, the likelihood below it for each state, and their mean
+    /// by the profile.
     below: Vec<f32x16<S>>,
-    pub means: Vec<f32x16<S>>,
+    means: Vec<f32x16<S>>,
 }
 
 impl<'a, S: Simd> Block<'a, S> {
@@ -62,10 +57,10 @@ impl<'a, S: Simd> Block<'a, S> {
             poisson,
             sites: [(0, 0); 16],
             profile: Vec::new(),
-            tips: vec![Tip { state: zero, chance: zero }; data.taxa()],
+            tips: vec![zero; data.taxa()],
             informed: vec![0; data.tree.root() + 1],
             below: Vec::new(),
-            means: vec![zero; data.children.len()],
+            means: vec![zero + 1.0; data.nodes()],
         }
     }
 
@@ -75,8 +70,8 @@ impl<'a, S: Simd> Block<'a, S> {
         let (data, zero) = (self.poisson.data, f32x16::splat(self.simd, 0.0));
         self.profile.clear();
         self.profile.push(zero + 1.0);
-        self.tips.fill(Tip { state: zero + ABSENT, chance: zero });
-        let mut codes = [(ABSENT, 0.0); (STATES + 1).next_power_of_two()];
+        self.tips.fill(zero + ABSENT);
+        let mut codes = [ABSENT; (STATES + 1).next_power_of_two()];
         for (lane, (site, label)) in sites.take(16).enumerate() {
             let (seen, component) =
                 (data.residues(site as usize), &self.poisson.components[label as usize]);
@@ -84,28 +79,48 @@ impl<'a, S: Simd> Block<'a, S> {
             self.profile.resize(self.profile.len().max(1 + seen.count_ones() as usize), zero);
             let mut lacking = 1.0;
             for (state, residue) in (1..).zip(states_in(seen)) {
-                codes[residue] = (state as f32, component.floored[residue]);
+                codes[residue] = state as f32;
                 self.profile[state][lane] = component.floored[residue];
                 lacking -= component.profile[residue];
             }
             self.profile[0][lane] = (lacking as f32).max(0.0);
             for (tip, &code) in self.tips.iter_mut().zip(data.column(site as usize)) {
-                (tip.state[lane], tip.chance[lane]) = codes[usize::from(code) % codes.len()];
+                tip[lane] = codes[usize::from(code) % codes.len()];
             }
         }
         self.below.resize(self.below.len().max(self.profile.len() * self.means.len()), zero);
+        self.fill_tips();
         self.informed.fill(0);
         for (node, &parent) in data.tree.parents().iter().enumerate() {
             if let Some(tip) = self.tips.get(node) {
-                self.informed[node] = tip.state.simd_gt(0.0).to_bitmask() as u16;
+                self.informed[node] = tip.simd_gt(0.0).to_bitmask() as u16;
             }
             self.informed[parent] |= self.informed[node];
         }
     }
 
     #[inline(always)]
-    pub fn below(&self, node: usize) -> &[f32x16<S>] {
-        &self.below[node * self.profile.len()..][..self.profile.len()]
+    fn fill_tips(&mut self) {
+        let (zero, one) = (f32x16::splat(self.simd, 0.0), f32x16::splat(self.simd, 1.0));
+        let mut nodes = self.below.chunks_exact_mut(self.profile.len());
+        for ((tip, mean), below) in self.tips.iter().zip(&mut self.means).zip(&mut nodes) {
+            let absent = tip.simd_gt(0.0).select(zero, one);
+            let (mut state, mut chance) = (zero, one);
+            for (value, &frequency) in below.iter_mut().zip(&self.profile) {
+                *value = tip.simd_eq(state).select(one, absent);
+                chance = tip.simd_eq(state).select(frequency, chance);
+                state += one;
+            }
+            *mean = chance;
+        }
+        nodes.next().expect("the node with no data follows the tips").fill(one);
+    }
+
+    /// The likelihoods below one of the tree's nodes, and their mean.
+    #[inline(always)]
+    pub fn below(&self, node: usize) -> (&[f32x16<S>], f32x16<S>) {
+        let (place, states) = (self.poisson.data.places[node], self.profile.len());
+        (&self.below[place * states..][..states], self.means[place])
     }
 
     /// The likelihoods under each rate, up to a factor, and the logarithm of their mean.
@@ -137,51 +152,35 @@ impl<'a, S: Simd> Block<'a, S> {
     #[inline(always)]
     pub fn prune(&mut self, categories: Categories<S>) -> i32x16<S> {
         let (data, states) = (self.poisson.data, self.profile.len());
-        let one = f32x16::splat(self.simd, 1.0);
-        let mut exponent = i32x16::splat(self.simd, 0);
-        for (node, children) in data.children.iter().enumerate() {
-            let (done, rest) = self.below.split_at_mut(node * states);
-            let own = &mut rest[..states];
-            for (index, &child) in children.iter().enumerate() {
-                if index > 1 {
-                    let factor = take_exponent(weighted(&self.profile, own), &mut exponent);
-                    for value in own.iter_mut() {
-                        *value *= factor;
-                    }
-                }
-                let branch = &self.poisson.branches[child];
-                let (quiet, busy) = (categories.pick(&branch.quiet), categories.pick(&branch.busy));
-                if let Some(tip) = self.tips.get(child) {
-                    let redrawn = tip.state.simd_gt(0.0).select(busy * tip.chance, one);
-                    let (kept, mut state) = (quiet + redrawn, f32x16::splat(self.simd, 0.0));
-                    for value in own.iter_mut() {
-                        let message = tip.state.simd_eq(state).select(kept, redrawn);
-                        *value = if index == 0 { message } else { *value * message };
-                        state += one;
-                    }
-                } else {
-                    let (child, mean) = (child - data.taxa(), self.means[child - data.taxa()]);
+        let (zero, mut exponent) = (f32x16::splat(self.simd, 0.0), i32x16::splat(self.simd, 0));
+        for (join, branches) in data.joins.iter().zip(&self.poisson.inputs) {
+            let (mut kept, mut redrawn) = ([zero; 2], [zero; 2]);
+            for side in 0..2 {
+                let mean = self.means[join.inputs[side]];
+                kept[side] = categories.pick(&branches[side].quiet);
+                redrawn[side] = categories.pick(&branches[side].busy);
+                if join.inputs[side] > data.taxa() {
                     let factor = take_exponent(mean, &mut exponent);
-                    let (quiet, redrawn) = (quiet * factor, busy * (mean * factor));
-                    for (value, below) in own.iter_mut().zip(&done[child * states..]) {
-                        let message = below.mul_add(quiet, redrawn);
-                        *value = if index == 0 { message } else { *value * message };
-                    }
+                    kept[side] *= factor;
+                    redrawn[side] *= mean * factor;
+                } else {
+                    redrawn[side] *= mean;
                 }
             }
-            self.means[node] = weighted(&self.profile, own);
+            let (done, own) = self.below.split_at_mut(join.node * states);
+            let inputs =
+                done[join.inputs[0] * states..].iter().zip(&done[join.inputs[1] * states..]);
+            let mut mean = zero;
+            for ((value, frequency), (left, right)) in own.iter_mut().zip(&self.profile).zip(inputs)
+            {
+                let product =
+                    left.mul_add(kept[0], redrawn[0]) * right.mul_add(kept[1], redrawn[1]);
+                (*value, mean) = (product, frequency.mul_add(product, mean));
+            }
+            self.means[join.node] = mean;
         }
         exponent
     }
-}
-
-#[inline(always)]
-fn weighted<S: Simd>(profile: &[f32x16<S>], values: &[f32x16<S>]) -> f32x16<S> {
-    let mut sum = f32x16::splat(profile[0].token(), 0.0);
-    for (chance, value) in profile.iter().zip(values) {
-        sum = chance.mul_add(*value, sum);
-    }
-    sum
 }
 
 /// Adds the power of two in `value` to `exponent`, and returns the factor that takes it out.

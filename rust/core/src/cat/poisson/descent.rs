@@ -5,6 +5,7 @@
 use super::block::{Block, Categories};
 use super::{Branch, Poisson};
 use crate::alignment::STATES;
+use crate::cat::few::Few;
 use crate::cat::history::{Summary, Tally};
 use crate::cat::lanes::{RATES, Uniforms, draw_state, each_quad};
 use crate::cat::process::states_in;
@@ -33,7 +34,7 @@ impl<'a, S: Simd> Descent<'a, S> {
             simd,
             poisson,
             uniforms: Uniforms::new(simd, rng),
-            states: vec![zero; poisson.data.children.len()],
+            states: vec![zero; poisson.branches.len() + 1 - poisson.data.taxa()],
             sums: vec![[zero; 2]; poisson.branches.len()],
         }
     }
@@ -57,18 +58,18 @@ impl<'a, S: Simd> Descent<'a, S> {
 
         let (mut arrivals, mut events) = ([zero; STATES + 1], zero);
         let arrivals = &mut arrivals[..block.profile.len()];
-        let root = tree.root() - taxa;
-        self.states[root] = self.draw_index(&block.profile, block.below(root), block.means[root]);
+        let (root, (below, mean)) = (tree.root() - taxa, block.below(tree.root()));
+        self.states[root] = self.draw_index(&block.profile, below, mean);
         let informed = mask32x16::from_bitmask(simd, block.informed[tree.root()].into());
         arrive(arrivals, self.states[root], informed);
         for (node, branch) in self.poisson.branches.iter().enumerate().rev() {
             let from = self.states[tree.parents()[node] - taxa];
-            // The likelihood below if the state stays, and if it is redrawn; then the state drawn.
-            let (kept, mean, to) = if let Some(tip) = block.tips.get(node) {
-                (tip.state.simd_eq(from).select(zero + 1.0, zero), tip.chance, tip.state)
+            let (below, mean) = block.below(node);
+            // The likelihood below if the state stays, and the state drawn if it does not.
+            let (kept, to) = if let Some(&tip) = block.tips.get(node) {
+                (tip.simd_eq(from).select(zero + 1.0, zero), tip)
             } else {
-                let (below, mean) = (block.below(node - taxa), block.means[node - taxa]);
-                (value_at(below, from), mean, self.draw_index(&block.profile, below, mean))
+                (value_at(below, from), self.draw_index(&block.profile, below, mean))
             };
             let quiet = categories.pick(&branch.quiet) * kept;
             let either = categories.pick(&branch.busy).mul_add(mean, quiet);
@@ -87,7 +88,7 @@ impl<'a, S: Simd> Descent<'a, S> {
         for (lane, summary) in summaries.iter_mut().take(16).enumerate() {
             let (seen, label) = block.sites[lane];
             (summary.arrivals, summary.visited) = ([0.0; STATES], seen);
-            (summary.events, summary.rate) = (events[lane] as i64, rate[lane] as u8);
+            (summary.events, summary.rate) = (events[lane] as i32, rate[lane] as u8);
             for (residue, count) in states_in(seen).zip(&arrivals[1..]) {
                 summary.arrivals[residue] = count[lane];
             }
@@ -98,6 +99,7 @@ impl<'a, S: Simd> Descent<'a, S> {
                 let weights = each_quad!(q => f32x4::from_slice(simd, &lacking[4 * q..][..4]));
                 summary.arrive(draw_state(simd, weights, rng));
             }
+            summary.few = Few::of(summary);
         }
     }
 

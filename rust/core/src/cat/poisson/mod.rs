@@ -21,6 +21,7 @@ use fearless_simd::Simd;
 use fearless_simd_macros::simd;
 
 /// Under each rate, the mean number of events and the chances of none and of some.
+#[derive(Clone, Copy)]
 struct Branch {
     events: [f32; RATES],
     quiet: [f32; RATES],
@@ -32,6 +33,8 @@ pub struct Poisson<'a> {
     components: &'a [Component],
     rates: [f32; RATES],
     branches: Vec<Branch>,
+    /// Those above each join's inputs. An input that has none gets one of no length.
+    inputs: Vec<[Branch; 2]>,
 }
 
 /// Sixteen sites cost as much as the one with the most residues, so they go in order of those.
@@ -48,7 +51,11 @@ impl<'a> Poisson<'a> {
             let quiet = events.map(|mean| (-mean).exp());
             Branch { events, quiet, busy: events.map(|mean| -(-mean).exp_m1()) }
         };
-        Self { data, components, rates, branches: lengths.iter().map(branch).collect() }
+        let branches: Vec<Branch> = lengths.iter().map(branch).collect();
+        let mut above = vec![branch(&0.0); data.nodes()];
+        data.places.iter().zip(&branches).for_each(|(&place, &branch)| above[place] = branch);
+        let inputs = data.joins.iter().map(|join| join.inputs.map(|input| above[input])).collect();
+        Self { data, components, rates, branches, inputs }
     }
 
     /// Draws the histories of `sites`. `allocation` has an entry for every site of the alignment.

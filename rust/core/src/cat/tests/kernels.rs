@@ -6,9 +6,10 @@ use crate::cat::Data;
 use crate::cat::Scorer;
 use crate::cat::allocation::Allocator;
 use crate::cat::component::Component;
+use crate::cat::few::{Few, HEADROOM, MOST_ARRIVALS};
 use crate::cat::history::{Histories, Summary};
 use crate::cat::mapping::Mapper;
-use crate::cat::menu::{Menus, NONE};
+use crate::cat::menu::{Lanes, Menus, NONE, VECTORS};
 use crate::cat::poisson::Poisson;
 use crate::cat::process::Setting;
 use crate::cat::profiles::draw_log_profile;
@@ -272,7 +273,12 @@ fn allocation_follows_the_exact_probabilities() {
     assert!((0..atoms).any(|atom| is_offered(2, atom) != is_offered(17, atom)));
     let allocator =
         Allocator { menus, components: &components, summaries: &[summary], rates: Some(rates) };
-    let site = |index: usize| Site { column: 0, summary: 0, commonest: [2, 17][index / 101 % 2] };
+    let site = |index: usize| Site {
+        column: 0,
+        summary: 0,
+        commonest: [2, 17][index / 101 % 2],
+        few: Few::NONE,
+    };
     let (sites, categories): (Vec<Site>, _) = ((0..draws).map(site).collect(), vec![2; draws]);
     let before: Vec<u32> = (0..draws).map(|_| pick(chances.iter().copied(), rng) as u32).collect();
     let speed = |label: u32| components[label as usize].speed;
@@ -299,21 +305,38 @@ fn allocation_follows_the_exact_probabilities() {
 
 #[test]
 fn sites_share_their_chances_only_with_like_histories() {
-    let (atoms, draws, rng) = (20, 60_000, &mut stream(&[10]));
+    let (atoms, draws, rng) = (150, 120_000, &mut stream(&[10]));
     let atom = |_| Component::new(&draw_log_profile(&[1.0; STATES], rng), &EQUAL);
-    let (components, weights) = ((0..atoms).map(atom).collect::<Vec<_>>(), vec![0.05; atoms]);
-    let arrivals: [&[usize]; 5] = [&[2], &[2, 2, 2], &[17, 17, 17], &[2, 17], &[2, 17, 17]];
+    let (components, weights) = (
+        (0..atoms).map(atom).collect::<Vec<_>>(),
+        (0..atoms).map(|atom| 0.2 / (5 + atom) as f64).collect::<Vec<_>>(),
+    );
+    let arrivals: [&[usize]; 9] = [
+        &[2],
+        &[2; 3],
+        &[2; 7],
+        &[2; 3],
+        &[19; 6],
+        &[2, 17],
+        &[],
+        &[0, 17, 17],
+        &[0, 1, 1, 5, 5, 5, 19],
+    ];
     let summaries = arrivals.map(|states| {
         let mut summary = Summary::default();
         states.iter().for_each(|&state| summary.arrive(state));
         summary
     });
     let chances = arrivals.map(|states| {
-        let fit = |atom: &Component| states.iter().map(|&state| atom.profile[state]).product();
-        components.iter().map(fit).collect::<Vec<f64>>()
+        let fit =
+            |atom: &Component| states.iter().map(|&state| atom.profile[state]).product::<f64>();
+        components.iter().zip(&weights).map(|(atom, weight)| weight * fit(atom)).collect::<Vec<_>>()
     });
     let kind = |index: usize| index / 3 % arrivals.len();
-    let site = |index| Site { column: 0, summary: kind(index) as u32, commonest: 2 };
+    let site = |index| {
+        let few = Few::of(&summaries[kind(index)]);
+        Site { column: 0, summary: kind(index) as u32, commonest: 2, few }
+    };
     let (sites, categories): (Vec<Site>, _) = ((0..draws).map(site).collect(), vec![0; draws]);
     let menus = Menus::new(&components, &weights, 0.0, draws, false);
     let allocator =
@@ -330,6 +353,25 @@ fn sites_share_their_chances_only_with_like_histories() {
             for (found, expected) in found.iter().zip(chances.iter().map(|chance| chance * scale)) {
                 assert!((found - expected).abs() <= 1.0 + 4.5 * expected.sqrt(), "{name}");
             }
+        }
+    }
+}
+
+#[test]
+fn products_of_the_rarest_residues_stay_normal_and_exact() {
+    let mut logs = [-100.0; STATES];
+    logs[0] = 0.0;
+    let (components, weights) = (vec![Component::new(&logs, &EQUAL); 2], [1.0 - 1e-6, 1e-6]);
+    let menus = Menus::new(&components, &weights, 0.0, 1, false);
+    for (state, frequency) in [(0, 1.0), (19, 1e-10_f64)] {
+        let mut summary = Summary::default();
+        (0..MOST_ARRIVALS).for_each(|_| summary.arrive(state));
+        for &(name, level) in levels() {
+            let (menu, mut sums) = (menus.of(0), [Lanes::default(); VECTORS]);
+            dispatch!(level, simd => Few::of(&summary).accumulate(simd, menu, &mut sums));
+            let exact = f64::from(HEADROOM) * frequency.powf(MOST_ARRIVALS.into());
+            let found = [0, 1].map(|vector| f64::from(sums[vector].0[0]) / exact);
+            assert!((found[0] - weights[0]).abs() + (found[1] - 1.0).abs() < 2e-6, "{name}");
         }
     }
 }
