@@ -65,12 +65,6 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     twos.to_float::<f32x16<S>>().mul_add(std::f32::consts::LN_2, series * ratio)
 }
 
-/// Holds x where `rough_exp2` can take it, and where sums of those powers stay finite.
-#[inline(always)]
-pub fn bounded_power<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    x.max(-120.0).min(100.0)
-}
-
 /// 2^x to a relative error of 3e-6, for x from -120 to 100.
 #[inline(always)]
 pub fn rough_exp2<S: Simd>(x: f32x16<S>) -> f32x16<S> {

@@ -7,14 +7,12 @@
 use super::component::Component;
 use super::few::Few;
 use super::history::Summary;
-use super::lanes::{RATES, inner_product, uniform};
-use super::menu::{Lanes, Menu, Menus, NONE, Row, VECTORS};
-use super::process::states_in;
+use super::lanes::{RATES, uniform};
+use super::menu::{Lanes, Menus, NONE, VECTORS};
+use super::query::{Query, accumulate};
 use super::relax::FRESH;
 use super::slots::Site;
-use crate::alignment::STATES;
 use crate::random::Stream;
-use crate::simd::{bounded_power, rough_exp2};
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use std::f32::consts::LOG2_E;
@@ -35,22 +33,13 @@ pub type Task<'a> = (&'a [Site], &'a [u8], &'a mut [u32]);
 /// Chances are computed for this many histories at a time, so that their waits overlap.
 const GROUP: usize = 8;
 
-/// A history whose chances are wanted.
-struct Query<'a> {
-    /// Its place in the group.
-    place: usize,
-    summary: &'a Summary,
-    /// Its rate, negated and in bits.
-    rate: f32,
-    /// The score of its site's own atom, which is never far below the best.
-    own_score: f32,
-}
-
 /// A site that is about to move.
 struct Mover {
     index: usize,
     /// Where the sums of its query start.
     sums: usize,
+    /// Its place on the menu, and the one that it draws.
+    own: usize,
     lane: usize,
     vector: usize,
     target: f32,
@@ -62,7 +51,7 @@ impl Allocator<'_> {
     pub fn choose<S: Simd>(&self, simd: S, task: Task, sums: &mut Vec<Lanes>, stream: &mut Stream) {
         let ((sites, categories, labels), rng) = (task, &mut stream.clone());
         let rates = self.rates.map(|rates| rates.map(|rate| rate * -LOG2_E));
-        let (mut index, mut queries, mut movers) = (0, Vec::<Query>::new(), Vec::new());
+        let (mut index, mut queries, mut movers) = (0, Vec::new(), Vec::new());
         for run in sites.chunk_by(|a, b| a.commonest == b.commonest) {
             let (menu, end) = (self.menus.of(run[0].commonest), index + run.len());
             let vectors = VECTORS * menu.log2_weights.len();
@@ -82,14 +71,15 @@ impl Allocator<'_> {
                             let rate =
                                 rates.map(|rates| rates[usize::from(categories[index]) % RATES]);
                             let own = &self.components[labels[index] as usize];
-                            queries.push(Query::new(simd, histories, summary, rate, own));
+                            let places = (movers.len(), histories * vectors);
+                            queries.push(Query::new(simd, places, summary, rate, own));
                             histories += 1;
                         } else if few != last {
                             few.accumulate(simd, menu, &mut sums[histories * vectors..]);
                             histories += 1;
                         }
-                        let (sums, lane) = ((histories - 1) * vectors, own as usize % 16);
-                        movers.push(Mover { index, sums, lane, vector: 0, target: 0.0 });
+                        let (sums, own) = ((histories - 1) * vectors, own as usize);
+                        movers.push(Mover { index, sums, own, lane: 0, vector: 0, target: 0.0 });
                         last = few;
                     }
                     index += 1;
@@ -100,6 +90,13 @@ impl Allocator<'_> {
                     accumulate::<S, 1>(simd, menu, &queries, sums);
                 }
                 draw_places(simd, &mut movers, (sums, vectors), rng);
+                for query in &queries {
+                    let mover = &mut movers[query.mover];
+                    let places = [mover.own, 16 * mover.vector + mover.lane];
+                    if !query.accepts(simd, (menu, self.components), places, uniform(rng)) {
+                        (mover.vector, mover.lane) = (mover.own / 16, mover.own % 16);
+                    }
+                }
                 for mover in &movers {
                     // Only rounding leads to an empty place.
                     let atom = menu.atoms[16 * mover.vector + mover.lane];
@@ -109,75 +106,6 @@ impl Allocator<'_> {
         }
         *stream = rng.clone();
     }
-}
-
-impl<'a> Query<'a> {
-    #[inline(always)]
-    fn new<S: Simd>(
-        simd: S,
-        place: usize,
-        summary: &'a Summary,
-        rate: Option<f32>,
-        own: &Component,
-    ) -> Self {
-        let mut own_score = inner_product(simd, &summary.arrivals, &own.log2_floored);
-        if let Some(rate) = rate {
-            own_score += inner_product(simd, &summary.times, &own.exits) * rate;
-        }
-        Self { place, summary, rate: rate.unwrap_or(0.0), own_score }
-    }
-}
-
-/// Fills in each lane's running sums of chances, relative to `own_score`. The queries take each
-/// block in turn, while it is in the fastest cache.
-#[inline(always)]
-fn accumulate<S: Simd, const KINDS: usize>(
-    simd: S,
-    menu: &Menu,
-    queries: &[Query],
-    sums: &mut [Lanes],
-) {
-    let blocks = menu.rows.as_chunks::<STATES>().0.as_chunks::<KINDS>().0;
-    let sums = sums.as_chunks_mut::<VECTORS>().0;
-    for (block, (weights, rows)) in menu.log2_weights.iter().zip(blocks).enumerate() {
-        for query in queries {
-            let (scores, own) = (score(simd, weights, rows, query), query.own_score);
-            for (lanes, score) in sums[query.place * blocks.len() + block].iter_mut().zip(scores) {
-                lanes.0 = *bounded_power(score - own);
-            }
-        }
-    }
-    for query in queries {
-        let mut totals = f32x16::splat(simd, 0.0);
-        for lanes in sums[query.place * blocks.len()..][..blocks.len()].as_flattened_mut() {
-            totals += rough_exp2(f32x16::load_array_ref(simd, &lanes.0));
-            lanes.0 = *totals;
-        }
-    }
-}
-
-/// The base-two logarithms of a site's chances in one block.
-#[inline(always)]
-fn score<S: Simd, const KINDS: usize>(
-    simd: S,
-    weights: &Row,
-    rows: &[[Row; STATES]; KINDS],
-    Query { summary, rate, .. }: &Query,
-) -> [f32x16<S>; VECTORS] {
-    let mut scores = [f32x16::splat(simd, 0.0); VECTORS];
-    for v in 0..VECTORS {
-        scores[v] = f32x16::load_array_ref(simd, &weights[v].0);
-    }
-    for state in states_in(summary.visited) {
-        for (rows, factor) in
-            rows.iter().zip([summary.arrivals[state], summary.times[state] * rate])
-        {
-            for (score, lanes) in scores.iter_mut().zip(&rows[state]) {
-                *score = f32x16::load_array_ref(simd, &lanes.0).mul_add(factor, *score);
-            }
-        }
-    }
-    scores
 }
 
 /// `sums` has so many `vectors` for each query.
@@ -190,7 +118,7 @@ fn draw_places<S: Simd>(
 ) {
     for mover in movers.iter_mut() {
         let totals = &sums[mover.sums + vectors - 1].0;
-        mover.lane = reflect_lane(simd, totals, mover.lane, rng);
+        mover.lane = reflect_lane(simd, totals, mover.own, rng);
         mover.target = totals[mover.lane % 16] * uniform(rng);
     }
     // Binary searches, in step with each other.

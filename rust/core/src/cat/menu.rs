@@ -82,6 +82,10 @@ impl Menus {
 }
 
 impl Menu {
+    pub fn log2_weight(&self, place: usize) -> f32 {
+        self.log2_weights[place / PLACES][place % PLACES / 16].0[place % 16]
+    }
+
     fn new(
         components: &[Component],
         (weights, log2_weights): (&[f64], &[f32]),

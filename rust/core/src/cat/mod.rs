@@ -20,6 +20,7 @@ mod predictive;
 mod process;
 mod profiles;
 mod pruning;
+mod query;
 mod rate_law;
 mod rate_moves;
 mod relax;

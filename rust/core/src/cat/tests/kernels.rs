@@ -304,6 +304,42 @@ fn allocation_follows_the_exact_probabilities() {
 }
 
 #[test]
+fn rough_chances_are_corrected() {
+    // Between them, these shifts put each atom's rough chance at its best and at its worst.
+    for shift in [0.0, 0.22, 0.44, 0.7] {
+        let (draws, rng) = (100_000, &mut stream(&[11]));
+        let logs = [0.5_f64, 0.1, 0.3].map(|first| {
+            std::array::from_fn(|b| if b == 0 { first } else { (1.0 - first) / 19.0 }.ln())
+        });
+        let components = logs.map(|logs| Component::new(&logs, &lg()));
+        let mut summary = Summary::default();
+        summary.arrive(0);
+        summary.times[0] = 0.6;
+        let chances = [0.0, 0.44, -0.3].map(|log: f64| (log + shift - 9.0).exp2());
+        let fit = |atom: &Component| atom.profile[0] * (-0.6 * f64::from(atom.exits[0])).exp();
+        let weights: [f64; 3] = std::array::from_fn(|atom| chances[atom] / fit(&components[atom]));
+        let menus = Menus::new(&components, &weights, 0.0, draws, true);
+        let rates = Some([1.0; 4]);
+        let allocator = Allocator { menus, components: &components, summaries: &[summary], rates };
+        let sites = vec![Site { column: 0, summary: 0, commonest: 0, few: Few::NONE }; draws];
+        for &(name, level) in levels() {
+            let mut labels: Vec<u32> =
+                (0..draws).map(|_| pick(chances.iter().copied(), rng) as u32).collect();
+            for _ in 0..5 {
+                let task = (&sites[..], &vec![0; draws][..], &mut labels[..]);
+                dispatch!(level, simd => allocator.choose(simd, task, &mut Vec::new(), rng));
+            }
+            for (atom, chance) in (0..).zip(chances) {
+                let shares = labels.iter().map(|&label| f64::from(label == atom));
+                let (found, error) = mean_and_error(shares);
+                let exact = chance / chances.iter().sum::<f64>();
+                assert!((found - exact).abs() < 4.0 * error, "{name}: {found} for {exact}");
+            }
+        }
+    }
+}
+
+#[test]
 fn sites_share_their_chances_only_with_like_histories() {
     let (atoms, draws, rng) = (150, 120_000, &mut stream(&[10]));
     let atom = |_| Component::new(&draw_log_profile(&[1.0; STATES], rng), &EQUAL);
