@@ -153,8 +153,10 @@ class Record:
         """Keeps what is due before the next sweep, and drops what can no longer be needed."""
         now, given = self.sweeps, self.settings.burnin
         if self.keeps_draw(now):
-            earliest, stride = self._earliest(now), self._stride(now)
-            self.draws = [d for d in self.draws if d.sweep >= earliest and d.sweep % stride == 0]
+            # Chains of a fixed length keep no draw that they would drop.
+            if self.settings.sweeps is None:
+                start, stride = self._earliest(now), self._stride(now)
+                self.draws = [d for d in self.draws if d.sweep >= start and d.sweep % stride == 0]
             for chain in range(self.settings.chains):
                 self.draws.append(Draw.from_state(chain + 1, chains.state(chain)))
         if self.keeps_mark(now):

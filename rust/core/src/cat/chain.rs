@@ -7,8 +7,8 @@ use super::history::{Histories, Summary, Tally, add};
 use super::menu::Lanes;
 use super::pass::{Mappers, Pass};
 use super::poisson::{Poisson, by_residues};
-use super::rate_law::category_rates;
 use super::scratch::Scratch;
+use super::slots::Slots;
 use super::start::{SETTLING_SWEEPS, start};
 use super::state::{Exchange, Model, PAIRS, State, Statistics, check_lengths, pairs};
 use crate::alignment::Profile;
@@ -130,13 +130,18 @@ impl Chain {
             return Err(Error::NotFinite("the sampler's log-likelihood"));
         }
         let statistics = self.statistics(tally.log_likelihood);
-        self.add_to(sums, statistics.exchangeability_mean);
-        self.update_parameters(&tally);
+        let slots = self.slots();
+        self.add_to(sums, &slots, statistics.exchangeability_mean);
+        self.update_parameters(&tally, slots);
         self.warm_up();
         Ok(statistics)
     }
 
-    fn add_to(&self, sums: &mut Sums, exchangeability_mean: f64) {
+    pub(super) fn slots(&self) -> Slots {
+        Slots::new(&self.data, &self.state, &self.groups.sites, &self.summaries)
+    }
+
+    fn add_to(&self, sums: &mut Sums, slots: &Slots, exchangeability_mean: f64) {
         let state = &self.state;
         let tasks = sums.profiles.par_chunks_mut(512).zip(state.allocation.par_chunks(512));
         tasks.for_each(|(sums, labels)| {
@@ -147,11 +152,8 @@ impl Chain {
                 }
             });
         });
-        let rates = category_rates(state.shape, 1.0);
-        let drawn: Vec<u8> =
-            self.summaries.par_iter().with_min_len(512).map(|site| site.rate).collect();
-        for (&site, rate) in self.groups.sites.iter().zip(drawn) {
-            sums.rates[site as usize] += f64::from(rates[usize::from(rate)]);
+        for (site, &category) in slots.sites.iter().zip(&slots.categories) {
+            sums.rates[site.column as usize] += f64::from(slots.rates[usize::from(category)]);
         }
         for (sum, row) in sums.exchangeabilities.iter_mut().zip(&state.exchangeabilities) {
             add(sum, &row.map(|value| value / exchangeability_mean));

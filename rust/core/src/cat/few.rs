@@ -1,16 +1,16 @@
 //! Poisson histories with few arrivals, whose chances are products that need no logarithms.
 
-use super::history::Summary;
 use super::menu::{Lanes, Menu, VECTORS};
-use super::process::states_in;
 use crate::alignment::STATES;
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, prelude::*};
 
 /// A weight is raised by `HEADROOM`. So many frequencies at the kernels' floor then leave it a
 /// normal f32, unless it is negligible.
 pub const MOST_ARRIVALS: u32 = 6;
 pub const HEADROOM: f32 = 1e36;
 const DIGIT: u32 = 5;
+/// A one in every digit.
+const ONES: i32 = ((1 << (DIGIT * MOST_ARRIVALS)) - 1) / ((1 << DIGIT) - 1);
 
 /// The states arrived in, as digits from one. Histories with the same digits have the same chances.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -20,21 +20,37 @@ impl Few {
     /// For any other history.
     pub const NONE: Self = Self(0);
 
+    /// For sixteen histories. The `counts` are of arrivals in each of their `residues` in turn.
     #[inline(always)]
-    pub fn of(summary: &Summary) -> Self {
-        const PAST: u32 = MOST_ARRIVALS + 1;
-        const ONES: u64 = ((1 << (DIGIT * PAST)) - 1) / ((1 << DIGIT) - 1);
-        if summary.visited.count_ones() > MOST_ARRIVALS {
-            return Self::NONE;
+    pub fn of<S: Simd>(mut residues: i32x16<S>, counts: &[f32x16<S>]) -> [Self; 16] {
+        let zero = i32x16::splat(residues.token(), 0);
+        let (mut digits, mut total) = (zero, zero);
+        for count in counts {
+            let (count, lowest) = (count.to_int::<i32x16<S>>(), residues & -residues);
+            let digit = (lowest.to_float::<f32x16<S>>().bitcast::<i32x16<S>>() >> 23) - 126;
+            let width = count.min(MOST_ARRIVALS as i32) * DIGIT as i32;
+            let ones = (zero + ONES) & (((zero + 1) << width) - 1);
+            digits = (digits << width) | (digit * ones);
+            (residues, total) = (residues ^ lowest, total + count);
         }
-        let (mut digits, mut total) = (0, 0);
-        for state in states_in(summary.visited) {
-            let count = (summary.arrivals[state] as i32 as u32).min(PAST);
-            let ones = ONES >> (DIGIT * (PAST - count));
-            digits = digits << (DIGIT * count) | ((state as u64 + 1) * ones);
-            total += count;
-        }
-        if total <= MOST_ARRIVALS { Self(digits as u32) } else { Self::NONE }
+        total.simd_gt(MOST_ARRIVALS as i32).select(zero, digits).map(|digits| Self(digits as u32))
+    }
+
+    /// With one more arrival.
+    #[inline(always)]
+    pub fn and(self, state: usize) -> Self {
+        let has_room = (1..MOST_ARRIVALS).contains(&self.arrivals());
+        if has_room { Self(self.0 << DIGIT | (state as u32 + 1)) } else { Self::NONE }
+    }
+
+    #[inline(always)]
+    pub fn states(self) -> impl Iterator<Item = usize> {
+        let mut digits = self.0 as usize;
+        std::iter::from_fn(move || {
+            let state = (digits % (1 << DIGIT)).checked_sub(1);
+            digits >>= DIGIT;
+            state
+        })
     }
 
     #[inline(always)]
@@ -52,13 +68,10 @@ impl Few {
             for (chance, lanes) in chances.iter_mut().zip(weights) {
                 *chance = f32x16::load_array_ref(simd, &lanes.0);
             }
-            let mut digits = self.0;
-            while digits != 0 {
-                let row = &rows[digits as usize % (1 << DIGIT) - 1];
-                for (chance, lanes) in chances.iter_mut().zip(row) {
+            for state in self.states() {
+                for (chance, lanes) in chances.iter_mut().zip(&rows[state]) {
                     *chance *= f32x16::load_array_ref(simd, &lanes.0);
                 }
-                digits >>= DIGIT;
             }
             for (lanes, chance) in sums.iter_mut().zip(chances) {
                 totals += chance;

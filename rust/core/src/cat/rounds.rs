@@ -11,11 +11,9 @@ impl Chain {
     ///
     /// So many rounds would blur a reflection of the profiles. So the first sets their normal scores
     /// aside, and the last brings those back with the opposite sign.
-    pub(super) fn update_parameters(&mut self, tally: &Tally) {
+    pub(super) fn update_parameters(&mut self, tally: &Tally, mut slots: Slots) {
         let rng = &mut self.key.stream(Draw::Parameters, 0);
         self.update_lengths(tally, rng);
-        let (columns, summaries) = (&self.groups.sites, &self.summaries);
-        let mut slots = Slots::new(&self.data, &self.state, columns, summaries);
         let mut sums = self.totals(&slots);
         let pace = self.set_aside_pace(tally, &mut slots, &mut sums, rng);
         self.spares.clear();

@@ -85,9 +85,10 @@ impl<'a, S: Simd> Descent<'a, S> {
             self.sums[node][1] += informed.select(rates, zero);
         }
 
+        let few = Few::of(i32x16::from_fn(simd, |lane| block.sites[lane].0 as i32), &arrivals[1..]);
         for (lane, summary) in summaries.iter_mut().take(16).enumerate() {
             let (seen, label) = block.sites[lane];
-            (summary.arrivals, summary.visited) = ([0.0; STATES], seen);
+            (summary.arrivals, summary.visited, summary.few) = ([0.0; STATES], seen, few[lane]);
             (summary.events, summary.rate) = (events[lane] as i32, rate[lane] as u8);
             for (residue, count) in states_in(seen).zip(&arrivals[1..]) {
                 summary.arrivals[residue] = count[lane];
@@ -97,9 +98,10 @@ impl<'a, S: Simd> Descent<'a, S> {
                 let lacking: [f32; STATES] =
                     std::array::from_fn(|b| if seen >> b & 1 == 0 { profile[b] } else { 0.0 });
                 let weights = each_quad!(q => f32x4::from_slice(simd, &lacking[4 * q..][..4]));
-                summary.arrive(draw_state(simd, weights, rng));
+                let state = draw_state(simd, weights, rng);
+                summary.arrive(state);
+                summary.few = summary.few.and(state);
             }
-            summary.few = Few::of(summary);
         }
     }
 

@@ -182,7 +182,7 @@ fn z_scores(model: &Model, (sites, replicates): Design, fault: Fault) -> Vec<(&'
             for _ in 0..SWEEPS_PER_DATA_SET {
                 let mut tally = chain.draw_histories();
                 fault(&mut chain, &mut tally);
-                chain.update_parameters(&tally);
+                chain.update_parameters(&tally, chain.slots());
             }
             state = chain.state().clone();
         }

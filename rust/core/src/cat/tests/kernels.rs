@@ -18,7 +18,7 @@ use crate::cat::slots::Site;
 use crate::random::stream;
 use crate::simd::levels;
 use crate::tree::Tree;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::RngExt;
@@ -253,6 +253,28 @@ fn histories_have_the_right_means() {
 }
 
 #[test]
+fn a_short_poisson_history_lists_its_arrivals() {
+    let case = Case {
+        tree: six_tips(vec![0.5; 8]),
+        exchangeabilities: EQUAL,
+        log_profile: [-(20_f64.ln()); STATES],
+        shape: 0.8,
+        column: vec![0, 19, 0, UNKNOWN, 10, 0],
+    };
+    for &(name, level) in levels() {
+        let summaries = case.map(level, 2000).1;
+        let is_short = |it: &Summary| it.arrivals.iter().sum::<f32>() <= MOST_ARRIVALS as f32;
+        assert!((1..2000).contains(&summaries.iter().filter(|it| is_short(it)).count()));
+        for summary in &summaries {
+            let mut listed = [0.0; STATES];
+            summary.few.states().for_each(|state| listed[state] += 1.0);
+            let expected = if is_short(summary) { summary.arrivals } else { [0.0; STATES] };
+            assert_eq!(listed.map(f32::to_bits), expected.map(f32::to_bits), "{name}");
+        }
+    }
+}
+
+#[test]
 fn allocation_follows_the_exact_probabilities() {
     let (atoms, draws, rng) = (235, 30_000, &mut stream(&[8]));
     let atom = |_| Component::new(&draw_log_profile(&[2.0; STATES], rng), &lg());
@@ -339,6 +361,12 @@ fn rough_chances_are_corrected() {
     }
 }
 
+fn few_of(states: &[usize]) -> Few {
+    let Some((&first, rest)) = states.split_first() else { return Few::NONE };
+    let one = dispatch!(levels()[0].1, simd => Few::of(i32x16::splat(simd, 1 << first), &[f32x16::splat(simd, 1.0)])[0]);
+    rest.iter().fold(one, |few, &state| few.and(state))
+}
+
 #[test]
 fn sites_share_their_chances_only_with_like_histories() {
     let (atoms, draws, rng) = (150, 120_000, &mut stream(&[10]));
@@ -370,7 +398,7 @@ fn sites_share_their_chances_only_with_like_histories() {
     });
     let kind = |index: usize| index / 3 % arrivals.len();
     let site = |index| {
-        let few = Few::of(&summaries[kind(index)]);
+        let few = few_of(arrivals[kind(index)]);
         Site { column: 0, summary: kind(index) as u32, commonest: 2, few }
     };
     let (sites, categories): (Vec<Site>, _) = ((0..draws).map(site).collect(), vec![0; draws]);
@@ -400,11 +428,10 @@ fn products_of_the_rarest_residues_stay_normal_and_exact() {
     let (components, weights) = (vec![Component::new(&logs, &EQUAL); 2], [1.0 - 1e-6, 1e-6]);
     let menus = Menus::new(&components, &weights, 0.0, 1, false);
     for (state, frequency) in [(0, 1.0), (19, 1e-10_f64)] {
-        let mut summary = Summary::default();
-        (0..MOST_ARRIVALS).for_each(|_| summary.arrive(state));
+        let few = few_of(&[state; MOST_ARRIVALS as usize]);
         for &(name, level) in levels() {
             let (menu, mut sums) = (menus.of(0), [Lanes::default(); VECTORS]);
-            dispatch!(level, simd => Few::of(&summary).accumulate(simd, menu, &mut sums));
+            dispatch!(level, simd => few.accumulate(simd, menu, &mut sums));
             let exact = f64::from(HEADROOM) * frequency.powf(MOST_ARRIVALS.into());
             let found = [0, 1].map(|vector| f64::from(sums[vector].0[0]) / exact);
             assert!((found[0] - weights[0]).abs() + (found[1] - 1.0).abs() < 2e-6, "{name}");
