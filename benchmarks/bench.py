@@ -46,22 +46,22 @@ class Bench:
 
     def kept(self, name: str, *arguments: object, seed: int = 1) -> Path:
         """The folder of a long run, which is made once. Its usage lies beside it."""
-        folder = self.store / name
+        folder = self.store / (name if seed == 1 else f"{name}-{seed}")
         if not (folder / "summary.json").exists():
             usage = _run(arguments, folder, seed).usage
             folder.with_suffix(".json").write_text(json.dumps(asdict(usage)))
         return folder
 
     def default_run(self, name: str, seed: int = 1) -> Path:
-        folder = f"run-{name}" if seed == 1 else f"run-{name}-{seed}"
-        return self.kept(folder, "run", self.alignment(name), seed=seed)
+        return self.kept(f"run-{name}", "run", self.alignment(name), seed=seed)
 
-    def chains(self, name: str, model: str) -> Path:
+    def chains(self, name: str, model: str, seed: int = 1) -> Path:
         """Chains of at least 30 autocorrelation times."""
         if model == "GTR":
-            return self.default_run(name)
+            return self.default_run(name, seed)
         inputs = [self.alignment(name), "--guide", self.guide(name), "-m", f"{model}+G4"]
-        return self.kept(f"profiles-{name}-{model}", "profiles", *inputs, "--sweeps", 5120)
+        command = ["profiles", *inputs, "--sweeps", 5120]
+        return self.kept(f"profiles-{name}-{model}", *command, seed=seed)
 
     def profiles(self, name: str) -> Path:
         """Site profiles in a plain file that IQ-TREE reads too."""

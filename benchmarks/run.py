@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--phylobayes", type=Path, help="the path of pb_mpi")
     parser.add_argument("--alisim", type=Path, help="iqtree3, or a Python that has piqtree")
     parser.add_argument(
-        "--repeats", type=int, default=3, help="runs of each short job, and seeds under GTR"
+        "--repeats", type=int, default=3, help="runs of each short job, and seeds of long chains"
     )
     given = parser.parse_args()
     data, store = given.data.resolve(), given.store.resolve()

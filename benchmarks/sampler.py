@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from bench import ALIGNMENTS, Bench, print_header, print_row, summary_of
+from bench import Bench, print_header, print_row, summary_of
 from numpy.typing import NDArray
 from peers import PeerResult
 
@@ -66,7 +66,7 @@ def peer_chains(bench: Bench, name: str, model: str) -> tuple[PeerResult, tuple[
 def compare_case(bench: Bench, name: str, model: str, seed: int) -> list[str]:
     """Prints a row of the table, and returns any notes for below it."""
     peer, (peer_time, peer_size) = peer_chains(bench, name, model)
-    folder = bench.default_run(name, seed) if model == "GTR" else bench.chains(name, model)
+    folder = bench.chains(name, model, seed)
     summary = summary_of(folder)
     own_time, own_size = slowest_time([*sorted(folder.glob("*.trace"))], summary["burnin"])
     timed_sweeps = 1000 if model == "Poisson" else 30
@@ -83,7 +83,7 @@ def compare_case(bench: Bench, name: str, model: str, seed: int) -> list[str]:
         kept = summary["sweeps"] - summary["burnin"]
         sweeps = summary["burnin"] + kept * (summary["keff_rms"] / KEFF_RMS) ** 2
         return [
-            f"Keff of two chains: {summary['keff_rms']:.2f} rms after {summary['sweeps']} "
+            f"Keff, seed {seed}: {summary['keff_rms']:.3f} rms after {summary['sweeps']} "
             f"sweeps, so {KEFF_RMS} after {sweeps:.0f}: "
             f"{PEER_KEFF_CYCLES * peer.cpu_seconds / (sweeps * seconds):,.0f}x."
         ]
@@ -98,14 +98,17 @@ def compare_case(bench: Bench, name: str, model: str, seed: int) -> list[str]:
 
 
 def compare_fixed(bench: Bench) -> None:
-    cases = [(name, "LG", 1) for name in ALIGNMENTS]
-    _compare(bench, [*cases, ("sample1000", "Poisson", 1)])
+    _compare(bench, [*_whole_alignments(bench, "LG"), ("sample1000", "Poisson", 1)])
 
 
 def compare_gtr(bench: Bench) -> None:
-    """Several seeds, since a run's length depends on the modes that its chains find."""
+    _compare(bench, _whole_alignments(bench, "GTR"))
+
+
+def _whole_alignments(bench: Bench, model: str) -> list[tuple[str, str, int]]:
+    """Several seeds on Microsporidia, since its figures depend on the modes that chains find."""
     seeds = range(1, bench.repeats + 1)
-    _compare(bench, [*(("microsporidia", "GTR", seed) for seed in seeds), ("nematode", "GTR", 1)])
+    return [*(("microsporidia", model, seed) for seed in seeds), ("nematode", model, 1)]
 
 
 def _compare(bench: Bench, cases: list[tuple[str, str, int]]) -> None:
