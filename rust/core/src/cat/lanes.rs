@@ -94,7 +94,7 @@ impl Partial {
 
     #[inline(always)]
     pub fn vector<S: Simd>(&self, simd: S, quad: usize) -> f32x16<S> {
-        f32x16::from_slice(simd, &self.0[16 * quad..][..16])
+        f32x16::load_array_ref(simd, self.lanes(quad))
     }
 
     #[inline(always)]
@@ -105,13 +105,31 @@ impl Partial {
     #[inline(always)]
     pub fn store<S: Simd>(&mut self, vectors: Vectors<S>) {
         for quad in 0..QUADS {
-            vectors[quad].store_slice(&mut self.0[16 * quad..][..16]);
+            vectors[quad].store_array(self.lanes_mut(quad));
         }
     }
 
     #[inline(always)]
-    fn add_times<S: Simd>(&self, simd: S, factor: f32x16<S>, sums: &mut Vectors<S>) {
-        *sums = each_quad!(q => self.vector(simd, q).mul_add(factor, sums[q]));
+    fn add_times<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        factor: f32x16<S>,
+        quads: [usize; N],
+        sums: &mut [f32x16<S>; N],
+    ) {
+        for n in 0..N {
+            sums[n] = self.vector(simd, quads[n]).mul_add(factor, sums[n]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn lanes(&self, quad: usize) -> &[f32; 16] {
+        &self.0.as_chunks().0[quad]
+    }
+
+    #[inline(always)]
+    pub fn lanes_mut(&mut self, quad: usize) -> &mut [f32; 16] {
+        &mut self.0.as_chunks_mut().0[quad]
     }
 
     #[inline(always)]
@@ -160,25 +178,47 @@ fn spread<S: Simd, const LANE: u8>(vector: f32x16<S>) -> f32x16<S> {
     vector.swizzle_dyn_within_blocks(bytes)
 }
 
-/// Where a register holds sixteen lanes, a kernel needs twice the sums to hide the latency of the
-/// multiply-add. Elsewhere so many would not fit in the registers.
-pub const fn has_wide_registers<S: Simd>() -> bool {
-    S::f32s::LEN >= 16
-}
-
-/// The matrix with these `columns` times `input`, rate by rate.
+/// These `quads` of the matrix with these `columns` times `input`, rate by rate.
 #[inline(always)]
-pub fn multiply<S: Simd>(simd: S, columns: &[Partial; STATES], input: &Partial) -> Vectors<S> {
-    let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
-    let odd = usize::from(has_wide_registers::<S>());
+pub fn multiply<S: Simd, const N: usize>(
+    simd: S,
+    columns: &[Partial; STATES],
+    input: &Partial,
+    quads: [usize; N],
+) -> [f32x16<S>; N] {
+    let mut sums = [[f32x16::splat(simd, 0.0); N]; 2];
+    // A second set of sums hides the latency of the multiply-add, where the registers have room.
+    let odd = usize::from(2 * N * 16 / S::f32s::LEN <= 12);
     for (quad, columns) in columns.as_chunks::<4>().0.iter().enumerate() {
         let input = input.vector(simd, quad);
-        columns[0].add_times(simd, spread::<S, 0>(input), &mut sums[0]);
-        columns[1].add_times(simd, spread::<S, 1>(input), &mut sums[odd]);
-        columns[2].add_times(simd, spread::<S, 2>(input), &mut sums[0]);
-        columns[3].add_times(simd, spread::<S, 3>(input), &mut sums[odd]);
+        columns[0].add_times(simd, spread::<S, 0>(input), quads, &mut sums[0]);
+        columns[1].add_times(simd, spread::<S, 1>(input), quads, &mut sums[odd]);
+        columns[2].add_times(simd, spread::<S, 2>(input), quads, &mut sums[0]);
+        columns[3].add_times(simd, spread::<S, 3>(input), quads, &mut sums[odd]);
     }
-    if odd == 0 { sums[0] } else { each_quad!(q => sums[0][q] + sums[1][q]) }
+    for n in 0..N * odd {
+        sums[0][n] += sums[1][n];
+    }
+    sums[0]
+}
+
+/// Exchanges rows and columns within each rate's four lanes of four vectors.
+#[inline(always)]
+pub fn transpose<S: Simd>(simd: S, [a, b, c, d]: [S::f32s; 4]) -> [S::f32s; 4] {
+    let ([a, b], [c, d]) = (exchange::<S, 1>(simd, a, b), exchange::<S, 1>(simd, c, d));
+    let ([a, c], [b, d]) = (exchange::<S, 2>(simd, a, c), exchange::<S, 2>(simd, b, d));
+    [a, b, c, d]
+}
+
+/// The lanes of `left` whose number has this `BIT` change places with those of `right` that lack it.
+#[inline(always)]
+fn exchange<S: Simd, const BIT: usize>(simd: S, left: S::f32s, right: S::f32s) -> [S::f32s; 2] {
+    let bytes = S::u8s::from_fn(simd, |byte| ((byte % 16) ^ (4 * BIT)) as u8);
+    let stays = S::u32s::from_fn(simd, |lane| (lane & BIT) as u32).simd_eq(0);
+    [
+        stays.select(left, right.swizzle_dyn_within_blocks(bytes)),
+        stays.select(left.swizzle_dyn_within_blocks(bytes), right),
+    ]
 }
 
 /// The sum over states of `weights` times `input`, in all four lanes of each rate.

@@ -5,8 +5,9 @@
 
 use super::history::Substitution;
 use super::lanes::{Uniforms, uniform};
+use super::power::Entry;
 use super::process::Step;
-use super::tables::{Entry, Tables};
+use super::tables::Tables;
 use crate::random::Stream;
 use crate::simd::{exp, ln};
 use fearless_simd::{f32x16, prelude::*};
@@ -44,7 +45,7 @@ impl Paths {
         let returns = step.from == end;
         self.asked.push(Path {
             branch: step.branch as u32,
-            series: tables.series_start(step.branch),
+            series: tables.series.start(step.branch),
             share: chance - f32::from(returns) * tables.quiet(step.branch).at(step.cell()),
             entry: Entry::new(step.from, if returns { Entry::RETURN } else { end }),
             slot: slot as u8,
@@ -99,7 +100,8 @@ impl Paths {
             for place in 0..before {
                 let index = open[place];
                 let path = &mut paths[index as usize];
-                path.share -= tables.weight(path.series, jumps, path.rate) * power.at(path.entry);
+                path.share -=
+                    tables.series.weight(path.series, jumps, path.rate) * power.at(path.entry);
                 let goes_on = path.share >= 0.0;
                 (open[kept], order[undecided - 1]) = (index, index);
                 kept += usize::from(goes_on);

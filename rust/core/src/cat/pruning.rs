@@ -5,7 +5,7 @@
 
 use super::data::{Data, Join};
 use super::lanes::{Partial, RATES, dot, each_quad, rescale};
-use super::process::{MISSING, Setting, bits_in, states_in};
+use super::process::{MISSING, Setting, bits_in};
 use super::tables::Tables;
 use crate::alignment::STATES;
 use fearless_simd::{prelude::*, u8x32};
@@ -120,7 +120,7 @@ impl Pruner {
     #[simd]
     fn sum_columns<S: Simd>(&mut self, simd: S, join: &Join) {
         for tip in join.inputs.into_iter().filter(|&input| input < self.taxa) {
-            let (place, residues) = (self.place(tip), states_in(self.residues_at_tips[tip]));
+            let (place, residues) = (self.place(tip), self.residues_at_tips[tip]);
             self.tables.sum_columns(simd, tip, residues, &mut self.messages[place][1..]);
         }
         if let Some(branch) = join.branch {
