@@ -178,6 +178,12 @@ fn spread<S: Simd, const LANE: u8>(vector: f32x16<S>) -> f32x16<S> {
     vector.swizzle_dyn_within_blocks(bytes)
 }
 
+/// A second set of so many `vectors` hides the latency of the multiply-add, where both fit in twelve
+/// registers.
+pub const fn sets_of_sums<S: Simd>(vectors: usize) -> usize {
+    if 2 * vectors * 16 <= 12 * S::f32s::LEN { 2 } else { 1 }
+}
+
 /// These `quads` of the matrix with these `columns` times `input`, rate by rate.
 #[inline(always)]
 pub fn multiply<S: Simd, const N: usize>(
@@ -187,8 +193,7 @@ pub fn multiply<S: Simd, const N: usize>(
     quads: [usize; N],
 ) -> [f32x16<S>; N] {
     let mut sums = [[f32x16::splat(simd, 0.0); N]; 2];
-    // A second set of sums hides the latency of the multiply-add, where the registers have room.
-    let odd = usize::from(2 * N * 16 / S::f32s::LEN <= 12);
+    let odd = sets_of_sums::<S>(N) - 1;
     for (quad, columns) in columns.as_chunks::<4>().0.iter().enumerate() {
         let input = input.vector(simd, quad);
         columns[0].add_times(simd, spread::<S, 0>(input), quads, &mut sums[0]);

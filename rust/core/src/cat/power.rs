@@ -7,9 +7,11 @@ use super::lanes::{Partial, QUADS, Quads, cell, each_quad, multiply, per_rate};
 use crate::alignment::STATES;
 use fearless_simd::{f32x4, f32x16, prelude::*};
 
+pub const OWN_QUADS: usize = 3;
+
 /// The quads of rows that are computed for a group of columns. The first is on the diagonal.
 #[inline(always)]
-pub fn own_quads(group: usize) -> [usize; 3] {
+pub fn own_quads(group: usize) -> [usize; OWN_QUADS] {
     [group, (group + 1) % QUADS, (group + 2) % QUADS]
 }
 
@@ -82,7 +84,7 @@ impl Power {
         for group in 0..QUADS {
             let quads = own_quads(group);
             let blocks = multiply(simd, columns, &last.0[group], quads);
-            for own in 0..quads.len() {
+            for own in 0..OWN_QUADS {
                 let (quad, block) = (quads[own], blocks[own]);
                 block.store_array(self.0[group].lanes_mut(quad));
                 if own > 0 {

@@ -1,11 +1,10 @@
 //! The Poisson weights of every branch, and the sums of powers that make its transition table.
 
-use super::lanes::{Partial, QUADS, RATES, each_quad, per_rate, transpose};
-use super::power::{Power, own_quads};
-use super::process::states_in;
+use super::lanes::{Partial, QUADS, RATES, UNIT, each_quad, per_rate, sets_of_sums, transpose};
+use super::power::{OWN_QUADS, Power, own_quads};
 use crate::alignment::STATES;
 use crate::simd::exp;
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, prelude::*};
 use statrs::function::factorial::ln_factorial;
 use std::ops::Range;
 
@@ -73,43 +72,35 @@ impl Series {
         self.weights[start as usize + jumps].0[usize::from(rate) % RATES * 4]
     }
 
-    /// The terms for the rates in the register that starts at lane `first`. Slow ones need fewer.
-    #[inline(always)]
-    fn terms<'a, S: Simd>(&'a self, branch: usize, powers: &'a [Power], first: usize) -> Terms<'a> {
-        let mut weights = &self.weights[self.places[branch].clone()];
-        let lanes = first..first + S::f32s::LEN;
-        if lanes.end < 16 {
-            let negligible = TAIL * weights[1].0[lanes.end - 1];
-            let last = weights.iter().rposition(|weight| weight.0[lanes.end - 1] > negligible);
-            weights = &weights[..last.map_or(0, |last| last + 1).max(LEAST_TERMS)];
-        }
-        Terms { weights, powers, lanes }
-    }
-
-    /// Fills in the `columns` of a branch's P for the `states` whose bits are set.
+    /// Fills in the `columns` of a branch's P for these `states`.
     #[inline(always)]
     pub fn sum_columns<S: Simd>(
         &self,
         simd: S,
         (branch, powers): (usize, &[Power]),
-        states: u32,
+        mut states: impl Iterator<Item = usize>,
         columns: &mut [Partial],
     ) {
-        for lane in (0..16).step_by(S::f32s::LEN) {
-            let (terms, mut states) = (self.terms::<S>(branch, powers, lane), states_in(states));
-            // Two at a time, to hide the latency of the multiply-add.
-            while let Some(first) = states.next() {
-                let pair = [first, states.next().unwrap_or(first)];
-                for (quad, sums) in terms.sum(simd, pair, each_quad!(q => q)).iter().enumerate() {
-                    for (sum, state) in sums.iter().zip(pair) {
-                        sum.store_slice(terms.lanes_of(&mut columns[state], quad));
-                    }
+        let weights = &self.weights[self.places[branch].clone()];
+        let width = sets_of_sums::<S>(QUADS);
+        while let Some(first) = states.next() {
+            let pair = [first, if width == 2 { states.next().unwrap_or(first) } else { first }];
+            let mut sums = [[f32x16::splat(simd, 0.0); QUADS]; 2];
+            for (weight, power) in weights.iter().zip(powers) {
+                for (sums, state) in sums[..width].iter_mut().zip(pair) {
+                    let column = power.column(simd, state);
+                    *sums =
+                        each_quad!(q => f32x16::block_splat(column[q]).mul_add(weight.0, sums[q]));
                 }
+            }
+            for (&sums, state) in sums[..width].iter().zip(pair) {
+                columns[state].store(sums);
             }
         }
     }
 
-    /// Fills in all the `columns`, with half the blocks as `mirror` images of the others.
+    /// Fills in all the `columns`, some blocks as `mirror` images of the others. The rates go one
+    /// register at a time, since the slow ones need fewer terms.
     #[inline(always)]
     pub fn sum_table<S: Simd>(
         &self,
@@ -119,21 +110,21 @@ impl Series {
         columns: &mut [Partial; STATES],
     ) {
         let columns = columns.as_chunks_mut::<4>().0;
-        for lane in (0..16).step_by(S::f32s::LEN) {
-            let terms = self.terms::<S>(branch, powers, lane);
+        for first in (0..16).step_by(S::f32s::LEN) {
+            let lanes = first..first + S::f32s::LEN;
+            let weights = needed(&self.weights[self.places[branch].clone()], lanes.end - 1);
             for group in 0..QUADS {
-                let (states, quads) = ([0, 1, 2, 3].map(|at| 4 * group + at), own_quads(group));
-                let blocks = terms.sum(simd, states, quads);
-                for own in 0..quads.len() {
-                    let (quad, mut block) = (quads[own], blocks[own]);
-                    for at in 0..4 {
-                        block[at].store_slice(terms.lanes_of(&mut columns[group][at], quad));
-                        block[at] *= S::f32s::block_splat(mirror.quad(simd, states[at], quad));
+                let blocks = sum_blocks(simd, (weights, powers), group, &lanes);
+                for own in 0..OWN_QUADS {
+                    let (quad, mut block) = (own_quads(group)[own], blocks[own]);
+                    for (at, column) in columns[group].iter_mut().enumerate() {
+                        block[at].store_slice(&mut column.lanes_mut(quad)[lanes.clone()]);
+                        block[at] *= S::f32s::block_splat(mirror.quad(simd, 4 * group + at, quad));
                     }
                     if own > 0 {
-                        for (column, image) in columns[quad].iter_mut().zip(transpose(simd, block))
-                        {
-                            image.store_slice(terms.lanes_of(column, group));
+                        let images = transpose(simd, block);
+                        for (column, image) in columns[quad].iter_mut().zip(images) {
+                            image.store_slice(&mut column.lanes_mut(group)[lanes.clone()]);
                         }
                     }
                 }
@@ -142,38 +133,40 @@ impl Series {
     }
 }
 
-struct Terms<'a> {
-    weights: &'a [Weight],
-    powers: &'a [Power],
-    lanes: Range<usize>,
+/// The `weights` without the tail that is negligible in this `lane`.
+#[inline(always)]
+fn needed(mut weights: &[Weight], lane: usize) -> &[Weight] {
+    let negligible = TAIL * weights[1].0[lane];
+    while weights.len() > LEAST_TERMS && weights[weights.len() - 1].0[lane] <= negligible {
+        weights = &weights[..weights.len() - 1];
+    }
+    weights
 }
 
-impl Terms<'_> {
-    /// For each of some `quads` of rows, the entries of P in the columns of these `states`.
-    #[inline(always)]
-    fn sum<S: Simd, const WIDTH: usize, const HEIGHT: usize>(
-        &self,
-        simd: S,
-        states: [usize; WIDTH],
-        quads: [usize; HEIGHT],
-    ) -> [[S::f32s; WIDTH]; HEIGHT] {
-        let mut sums = [[S::f32s::splat(simd, 0.0); WIDTH]; HEIGHT];
-        for (weight, power) in self.weights.iter().zip(self.powers) {
-            let weight = S::f32s::from_slice(simd, &weight.0[self.lanes.clone()]);
-            for row in 0..HEIGHT {
-                for at in 0..WIDTH {
-                    let entries = S::f32s::block_splat(power.quad(simd, states[at], quads[row]));
-                    sums[row][at] = entries.mul_add(weight, sums[row][at]);
-                }
+/// The `own_quads` of a `group` of four columns of P, for the rates in these `lanes`.
+#[inline(always)]
+fn sum_blocks<S: Simd>(
+    simd: S,
+    (weights, powers): (&[Weight], &[Power]),
+    group: usize,
+    lanes: &Range<usize>,
+) -> [[S::f32s; 4]; OWN_QUADS] {
+    let (mut sums, quads) = ([[S::f32s::splat(simd, 0.0); 4]; OWN_QUADS], own_quads(group));
+    // With no jump, only the diagonal has weight.
+    let jumpless = S::f32s::from_slice(simd, &weights[0].0[lanes.clone()]);
+    for at in 0..4 {
+        sums[0][at] = jumpless * S::f32s::block_splat(UNIT[at].quads(simd, 0)[0]);
+    }
+    for (weight, power) in weights[1..].iter().zip(&powers[1..]) {
+        let weight = S::f32s::from_slice(simd, &weight.0[lanes.clone()]);
+        for own in 0..OWN_QUADS {
+            for at in 0..4 {
+                let entries = S::f32s::block_splat(power.quad(simd, 4 * group + at, quads[own]));
+                sums[own][at] = entries.mul_add(weight, sums[own][at]);
             }
         }
-        sums
     }
-
-    #[inline(always)]
-    fn lanes_of<'a>(&self, column: &'a mut Partial, quad: usize) -> &'a mut [f32] {
-        &mut column.lanes_mut(quad)[self.lanes.clone()]
-    }
+    sums
 }
 
 // Inlined, its logarithm would be taken for every branch.

@@ -5,7 +5,7 @@
 
 use super::lanes::{Partial, Quads, UNIT, Vectors, draw_state, each_quad, multiply, per_rate};
 use super::power::Power;
-use super::process::{Setting, Step};
+use super::process::{Setting, Step, states_in};
 use super::series::Series;
 use crate::alignment::STATES;
 use crate::random::Stream;
@@ -102,7 +102,7 @@ impl Tables {
         residues: u32,
         columns: &mut [Partial],
     ) {
-        self.series.sum_columns(simd, (tip, &self.powers), residues, columns);
+        self.series.sum_columns(simd, (tip, &self.powers), states_in(residues), columns);
     }
 
     /// Carries likelihoods from the foot of an inner branch to its top.
