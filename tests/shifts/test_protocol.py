@@ -114,7 +114,9 @@ def test_shifted_sites_rank_first_and_missing_data_is_no_shift(finished):
     assert set(gapped["clades_with_data"]) == {3} and (gapped["p_value"] < 0.05).mean() < 0.15
     has_b = (result.fdp["clade_a"] == "B") | (result.fdp["clade_b"] == "B")
     assert result.fdp.filter(has_b)["fdp"].min() > result.fdp.filter(~has_b)["fdp"].max()
-    assert result.summary()["fdp"] > result.summary()["fdp_null"]
+    assert (result.fdp["fdp"] > result.fdp["fdp_null"]).to_list() == has_b.to_list()
+    for pooled in ("fdp", "fdp_null"):
+        assert result.fdp[pooled].min() < result.summary()[pooled] < result.fdp[pooled].max()
     assert pickle.loads(pickle.dumps(result)).sites.equals(result.sites)
 
 
