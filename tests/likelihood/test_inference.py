@@ -7,6 +7,7 @@ import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import optimize
 
 from catcore import _core
 from catcore.data.alignment import Alignment
@@ -98,6 +99,25 @@ def test_a_long_ladder_is_fitted(rng):
     alignment = oracle.evolve(rng, tree, LG, 16)
     result = infer_tree(alignment, "Poisson", topology=tree)
     assert result.log_likelihood > Likelihood(alignment, "Poisson").log_likelihood(tree)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_another_optimiser_gains_nothing_with_many_taxa_and_few_sites(seed):
+    rng = np.random.default_rng(seed)
+    tree = oracle.ladder(400, 0.05)
+    alignment = oracle.evolve(rng, tree, LG, 24)
+    result = infer_tree(alignment, "Poisson", topology=tree)
+    likelihood = Likelihood(alignment, "Poisson", threads=1)
+
+    def loss(roots):
+        gradient = likelihood.gradient(result.tree, lengths=roots**2)
+        return -gradient.log_likelihood, -2 * roots * gradient.lengths
+
+    start, options = np.sqrt(result.tree.lengths), {"maxiter": 100, "ftol": 0}
+    polished = optimize.minimize(
+        loss, start, jac=True, bounds=optimize.Bounds(1e-3, 3), options=options
+    )
+    assert -polished.fun - result.log_likelihood < 0.01
 
 
 def all_topologies(names):

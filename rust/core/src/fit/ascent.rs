@@ -3,7 +3,7 @@
 //! The caller evaluates the point and hands over its score, so that many small problems can share
 //! each pass. The direction is L-BFGS's, started afresh at each point from `Curvature`.
 
-use super::curvature::Curvature;
+use super::curvature::{Curvature, Ties};
 use crate::likelihood::score::{BranchSums, Score};
 
 use crate::topology::Topology;
@@ -33,6 +33,7 @@ pub struct Ascent {
     best: Option<Visited>,
     /// Past steps, each with the fall of the gradient over it.
     history: Vec<(Point, Point)>,
+    ties: Ties,
     /// Where to go from the best point, what share of the way, and what that should gain.
     direction: Point,
     stride: f64,
@@ -70,6 +71,7 @@ impl Ascent {
             free,
             best: None,
             history: Vec::new(),
+            ties: Ties::new(tree),
             direction: Vec::new(),
             stride: 1.0,
             expected: f64::INFINITY,
@@ -109,6 +111,7 @@ impl Ascent {
                 let top = rise / (2.0 * (rise + best.log_likelihood - log_likelihood));
                 self.stride *= top.max(0.15);
                 self.expected /= 2.0;
+                self.ties.loosen(tree, |at| step[at] * (best.gradient[at] + gradient[at]) / 2.0);
                 self.go_to(&self.next_point(), tree, shape);
                 self.history.clear();
                 return self.expected;
@@ -170,7 +173,7 @@ impl Ascent {
         // A length that the joint step would take below zero takes a step of its own instead.
         let (mut own_steps, mut expected) = (vec![0.0; point.len()], 0.0);
         for attempt in 1.. {
-            let curvature = Curvature::new(score, tree, &moving, self.sites);
+            let curvature = Curvature::new(score, tree, &moving, &self.ties, self.sites);
             let mut direction = self.quasi_newton(&curvature, gradient, &moving);
             let mut is_settled = true;
             for (index, sums) in score.branches.iter().enumerate() {

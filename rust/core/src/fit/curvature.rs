@@ -24,11 +24,37 @@ pub struct Curvature {
 /// Raises the diagonal, since next to a sequence of gaps two branches have the same slopes.
 const DAMPING: f64 = 1.01;
 
+/// How much of each branch's products with its neighbours is believed.
+///
+/// Where one site alone changes on two branches that meet, the products show a ridge that is not
+/// there. Steps along it overshoot, and a large tree has more such places than L-BFGS remembers.
+#[derive(Clone)]
+pub struct Ties {
+    slack: Vec<f64>,
+}
+
+impl Ties {
+    pub fn new(tree: &Topology) -> Self {
+        Self { slack: vec![0.0; tree.branches()] }
+    }
+
+    /// After a failed step, loosens the junctions that lost most, given each branch's `gain`.
+    pub fn loosen(&mut self, tree: &Topology, gain: impl Fn(usize) -> f64) {
+        const SHARE_OF_WORST: f64 = 0.03;
+        let total = |arcs: &[usize; 3]| arcs.iter().map(|arc| gain(arc / 2)).sum::<f64>();
+        let bound = SHARE_OF_WORST * tree.junctions().iter().map(total).fold(0.0, f64::min);
+        for arc in tree.junctions().iter().filter(|arcs| total(arcs) < bound).flatten() {
+            self.slack[arc / 2] = (3.0 * self.slack[arc / 2] + 0.05).min(1.0);
+        }
+    }
+}
+
 impl Curvature {
     /// Only the `moving` coordinates count. The shape is the last.
-    pub fn new(score: Score, tree: &Topology, moving: &[bool], sites: usize) -> Self {
+    pub fn new(score: Score, tree: &Topology, moving: &[bool], ties: &Ties, sites: usize) -> Self {
         let branches = tree.branches();
         let on = |index: usize| f64::from(moving[index]);
+        let tie = |branch: usize| on(branch) * (1.0 - ties.slack[branch]);
         let diagonal: Vec<f64> = (score.branches.iter().zip(&tree.lengths))
             .map(|(sums, length)| DAMPING * sums.squares + 0.01 / (length + 0.1).powi(2))
             .collect();
@@ -38,7 +64,7 @@ impl Curvature {
             let members = arcs.map(|arc| arc / 2);
             let others = |left_out: usize| [1, 2].map(|offset| members[(left_out + offset) % 3]);
             let across =
-                [0, 1, 2].map(|at| products[at] * others(at).map(on).iter().product::<f64>());
+                [0, 1, 2].map(|at| products[at] * others(at).map(tie).iter().product::<f64>());
             blocks.push((members, invert(members.map(|branch| diagonal[branch]), across)));
             for branch in members {
                 overlaps[branch] += diagonal[branch].recip();
