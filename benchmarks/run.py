@@ -32,6 +32,7 @@ SECTIONS = {
     "threads": threads.speed_ups,
     "serial": threads.serial_shares,
     "large": scaling.large,
+    "ladders": scaling.ladders,
     "small": scaling.small,
     "files": loading.files,
     "commands": growth.commands,

@@ -3,8 +3,10 @@
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from bench import Bench, print_header, print_row
 from measure import mean_wall, measure
 from simulated import write_simulation
@@ -31,6 +33,20 @@ def large(bench: Bench) -> None:
             f"{1e6 * fitted.usage.cpu_seconds / sites:.0f}",
             f"{fitted.usage.peak_megabytes:.0f}",
         )
+
+
+def ladders(_: Bench) -> None:
+    """Far more branches than sites, and no lengths to start from."""
+    print_header("A fit of a ladder, LG+G4", "CPU s", "lnL")
+    for tips, sites in ((500, 100), (5000, 100), (2000, 50)):
+        nested = "".join(f",t{tip}:0.05):0.05" for tip in range(1, tips))
+        tree = catcore.parse_tree("(" * (tips - 1) + f"t0:0.05{nested};")
+        alignment = catcore.simulate(tree, sites, "LG+G4{0.8}", seed=1).alignment
+        bare = replace(tree, lengths=np.full_like(tree.lengths, np.nan))
+        started = time.process_time()
+        fit = catcore.infer_tree(alignment, "LG+G4", topology=bare, threads=1)
+        seconds = time.process_time() - started
+        print_row(f"{tips:,} x {sites}", f"{seconds:.1f}", f"{fit.log_likelihood:.3f}")
 
 
 def small(bench: Bench) -> None:
