@@ -1,14 +1,31 @@
 //! The sampler against exact answers.
 
+mod allocation;
 mod draws;
 mod joint;
-mod kernels;
+mod mapping;
+mod oracle;
+mod rates;
+mod tables;
 mod warm_up;
 
 use crate::alignment::{Matrix, STATES};
 use crate::random::Stream;
 use crate::tree::Tree;
+use proptest::prelude::ProptestConfig;
+use proptest::test_runner::RngSeed;
 use rand::RngExt;
+
+const EQUAL: Matrix = [[1.0; STATES]; STATES];
+
+fn seeded() -> ProptestConfig {
+    ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
 
 /// Six tips, with a three-way split below the root.
 fn six_tips(lengths: Vec<f64>) -> Tree {
