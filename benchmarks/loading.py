@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from bench import Bench, print_header, print_row
+from simulated import ladder_newick
 
 import catcore
 from catcore.io import writers
@@ -48,8 +49,7 @@ def _timings(folder: Path, scale: int) -> Iterator[tuple[str, float]]:
 
 def _cases(alignment: catcore.Alignment, profiles: catcore.Profiles, tips: int) -> Iterator[_Case]:
     rows, sites, read = alignment.sequences(), alignment.sites, catcore.read_alignment
-    ladder = "(" * (tips - 1) + "t0:1" + "".join(f",t{tip}:1):1" for tip in range(1, tips))
-    yield "a ladder of 100,000 tips", [ladder], catcore.read_tree
+    yield "a ladder of 100,000 tips", [ladder_newick(tips, 1)], catcore.read_tree
     yield "400,000 profiles", writers.format_sitefreq(profiles), catcore.read_profiles
     keff = catcore.keff(profiles)
     table = writers.format_table({"site": np.arange(1, sites + 1), "keff": keff})

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from bench import Bench, print_header, print_row
 from measure import mean_wall, measure
-from simulated import write_simulation
+from simulated import ladder_newick, write_simulation
 
 import catcore
 
@@ -39,8 +39,7 @@ def ladders(_: Bench) -> None:
     """Far more branches than sites, and no lengths to start from."""
     print_header("A fit of a ladder, LG+G4", "CPU s", "lnL")
     for tips, sites in ((500, 100), (5000, 100), (2000, 50)):
-        nested = "".join(f",t{tip}:0.05):0.05" for tip in range(1, tips))
-        tree = catcore.parse_tree("(" * (tips - 1) + f"t0:0.05{nested};")
+        tree = catcore.parse_tree(ladder_newick(tips, 0.05))
         alignment = catcore.simulate(tree, sites, "LG+G4{0.8}", seed=1).alignment
         bare = replace(tree, lengths=np.full_like(tree.lengths, np.nan))
         started = time.process_time()

@@ -26,6 +26,11 @@ def random_tree(taxa: int, rng: np.random.Generator) -> Tree:
     return Tree(tuple(f"t{tip + 1}" for tip in range(taxa)), parents, lengths)
 
 
+def ladder_newick(tips: int, length: float) -> str:
+    rungs = "".join(f",t{tip}:{length}):{length}" for tip in range(1, tips))
+    return "(" * (tips - 1) + f"t0:{length}{rungs};"
+
+
 def write_simulation(folder: Path, taxa: int, sites: int, components: int) -> Path:
     """LG with gamma rates and a fifth of the cells missing, in runs of 200 sites.
 
